@@ -1,0 +1,1 @@
+"""The built-in control laws, one a file."""

@@ -1,0 +1,1 @@
+"""The built-in drivers, one device a file."""

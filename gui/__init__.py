@@ -1,0 +1,1 @@
+"""All that is drawn: the window and the report."""

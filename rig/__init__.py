@@ -1,0 +1,1 @@
+"""Hardware-in-the-loop control and actuator tests."""

@@ -1,0 +1,1 @@
+"""The driver contract, with the clocks and links that drivers are handed."""

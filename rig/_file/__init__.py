@@ -1,0 +1,1 @@
+"""The rig file: its keys, units, checks and edits."""

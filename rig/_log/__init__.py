@@ -1,0 +1,1 @@
+"""The run log: recording, reading and export."""

@@ -1,0 +1,1 @@
+"""The physics, written once for the bench, the simulation and the analysis."""

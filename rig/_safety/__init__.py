@@ -1,0 +1,1 @@
+"""Limits and faults. They act after the controller, which cannot bypass them."""

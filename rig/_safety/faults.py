@@ -1,0 +1,84 @@
+"""Every named fault, with its cause and its remedy."""
+
+from enum import IntEnum
+from typing import Any
+
+CATALOGUE = {
+    "non-finite": (
+        "a command or a measurement was NaN or infinite",
+        "Look for a division by zero or an unstable gain in the controller.",
+    ),
+    "controller-error": ("the controller raised an exception", "Mend the line shown."),
+    "travel": (
+        "a joint left its allowed travel",
+        "Move it back, then check the reference and limits.position.",
+    ),
+    "speed": ("a joint went too fast", "Lower the gains or slow the reference."),
+    "current": ("a motor drew too much current", "Look for a jam or a short circuit."),
+    "heat": ("a motor or its drive is too hot", "Let it cool, and lower the load."),
+    "supply": ("the supply voltage is out of range", "Check the supply and its leads."),
+    "encoder": ("the drive reports an encoder error", "Check the encoder and its cable."),
+    "link-lost": ("the device stopped answering", "Check the cable and the power, and reconnect."),
+    "watchdog": (
+        "the device had no fresh command in time, and turned the motors off",
+        "Close other programs, make the controller faster, or raise driver.watchdog.",
+    ),
+    "device-reset": (
+        "the device restarted, so its zero is lost",
+        "Look for a dip in its supply, and reconnect.",
+    ),
+    "e-stop": ("the emergency stop is open", "Release it, then arm again."),
+    "drive-error": ("the drive reports an error", "See the drive's manual."),
+    "recorder": ("the run could not be recorded", "Free some disk space, or log elsewhere."),
+    "operator-lost": ("the window stopped answering", "Open it again, then arm."),
+}
+
+
+class Trip(IntEnum):
+    """The faults that the compiled tick raises, as it stores them."""
+
+    NONE = 0
+    NON_FINITE = 1
+    TRAVEL = 2
+    SPEED = 3
+    CURRENT = 4
+
+    @property
+    def fault(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+
+class Fault(Exception):
+    """What stopped a run. A driver raises it; the loop turns the motors off and keeps it."""
+
+    def __init__(
+        self,
+        name: str,
+        detail: str = "",
+        *,
+        joint: int | None = None,
+        value: float | None = None,
+        limit: float | None = None,
+        unit: str = "",
+    ) -> None:
+        super().__init__(name)
+        self.name = name
+        self.detail = detail
+        self.joint = joint  # from 1
+        self.value = value
+        self.limit = limit
+        self.unit = unit
+        self.cause, self.remedy = CATALOGUE.get(name, CATALOGUE["drive-error"])
+
+    def _fields(self) -> dict[str, Any]:
+        """The arguments that make this fault again, for the log."""
+        return {k: getattr(self, k) for k in ("name", "detail", "joint", "value", "limit", "unit")}
+
+    def __str__(self) -> str:
+        facts = [] if self.joint is None else [f"joint {self.joint}"]
+        for label, number in (("", self.value), ("limit ", self.limit)):
+            if number is not None:
+                facts.append(f"{label}{number:.4g} {self.unit}".rstrip())
+        where = f" ({', '.join(facts)})" if facts else ""
+        detail = f"\n{self.detail}" if self.detail else ""
+        return f"{self.name}: {self.cause}{where}. {self.remedy}{detail}"

@@ -1,0 +1,1 @@
+"""Whatever runs the simulated plant."""

@@ -1,0 +1,1 @@
+"""The simulated plant, and the loop that runs it in batch."""

@@ -1,0 +1,1 @@
+"""The simulated plant behind a device's wire protocol."""

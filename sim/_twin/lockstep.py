@@ -1,0 +1,46 @@
+"""A twin and the loop taking turns in virtual time, over real bytes."""
+
+from sim._twin.twin import Twin
+
+
+class LockStep:
+    """Both the clock and the link: waiting on either runs the twin."""
+
+    virtual = True
+
+    def __init__(self, twin: Twin) -> None:
+        self.twin = twin
+        self._time = 0.0
+        self._ticked = 0.0  # when the twin last ran
+        self._inbox = bytearray()
+
+    def now(self) -> float:
+        return self._time
+
+    def sleep_until(self, deadline: float) -> None:
+        while self._step(deadline):
+            pass
+
+    def read(self, deadline: float) -> bytes:
+        while not self._inbox and self._step(deadline):
+            pass
+        data = bytes(self._inbox)
+        self._inbox.clear()
+        return data
+
+    def write(self, data: bytes) -> None:
+        self._inbox += self.twin.receive(data)
+
+    def close(self) -> None:
+        """The twin outlives the link, as a device does."""
+
+    def _step(self, deadline: float) -> bool:
+        """Run the twin's next tick if it is due by `deadline`; otherwise go to `deadline`."""
+        due = self._ticked + self.twin.period
+        if due > deadline + 1e-3 * self.twin.period:  # the slack absorbs rounding
+            self._time = max(self._time, deadline)
+            return False
+        self._ticked = due
+        self._time = max(self._time, due)
+        self._inbox += self.twin.tick()
+        return True
