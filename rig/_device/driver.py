@@ -38,7 +38,7 @@ class Device:
     channels: tuple[Channel, ...] = ()  # such as supply, temperature1 or load1
 
 
-class Driver(Configurable):
+class Driver(Configurable, contract=True):
     """One kind of device. Its annotated attributes are its keys in `[driver]`.
 
     The order of calls is `connect`; then any number of runs, each `arm`, `read` and `write`

@@ -1,0 +1,207 @@
+"""A whole rig file, checked and in SI."""
+
+import copy
+import math
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from rig._errors import RigError
+from rig._file.joint import Joint
+from rig._file.loop import ControllerTable, DriverTable, Estimator, Guard, Loop, Supply
+from rig._file.mechanism import SLIDING, Mechanism, check_joints
+from rig._file.paths import assign, leaves, spelling
+from rig._file.reference import Reference, keys_of
+from rig._file.section import BadKey, Section, choose, plain, read
+from rig._file.sim import LONGEST_DELAY, Sim
+from rig._file.units import joint_unit
+
+FORMAT = 1
+LARGEST_FILE = 1 << 20  # bytes
+
+
+class Bench(Section):
+    """A rig file in SI. Its attributes are the file's keys: `bench.joint[0].mass`."""
+
+    format: int = FORMAT
+    name: str | None = None
+    mechanism: Mechanism
+    joint: tuple[Joint, ...]
+    supply: Supply | None = None
+    controller: ControllerTable | None = None
+    guard: Guard | None = None
+    reference: Reference = Reference.model_construct()
+    estimator: Estimator = Estimator.model_construct()
+    loop: Loop = Loop.model_construct()
+    driver: DriverTable = DriverTable.model_construct()
+    sim: Sim = Sim.model_construct()
+
+    _path: Path | None = None
+    _plant: "Bench | None" = None
+    # Keys of [controller] and [driver] that were written for another kind.
+    _leftovers: frozenset[str] = pydantic.PrivateAttr(frozenset())
+
+    def replace(self, changes: Mapping[str, Any]) -> "Bench":
+        """A copy with dotted keys changed, as `--set` does: `{"joint.1.mass": "300 g"}`."""
+        return self._from_data(self._resolved(), self._path, changes, self._leftovers)
+
+    @property
+    def plant(self) -> "Bench":
+        """The rig as the simulated plant has it, with the differences in `[sim]` applied."""
+        return self._plant or self
+
+    @property
+    def sliding(self) -> tuple[bool, ...]:
+        return SLIDING[self.mechanism.kind]
+
+    def resolution(self, joint: int) -> float:
+        """rad or m a count at a joint, counted from 0. It is 0 without an encoder."""
+        encoder, motor = self.joint[joint].encoder, self.joint[joint].motor
+        if encoder.counts_per_rev is None:
+            return 0.0
+        ratio = motor.gear_ratio if motor and encoder.on == "motor" else 1.0
+        return 2 * math.pi / (encoder.counts_per_rev * ratio)
+
+    def _unit(self, template: str, joint: int) -> str:
+        return joint_unit(template, self.sliding[joint])
+
+    def _locate(self, name: str) -> Path:
+        """A file that the rig file names, which is relative to it."""
+        return (self._path.parent if self._path else Path()) / Path(name).expanduser()
+
+    def _error(self, key: str, problem: str) -> RigError:
+        return _refusal(self._path, BadKey(key, problem))
+
+    def _resolved(self) -> dict[str, Any]:
+        """Every value in SI, defaults included, as plain data."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def _check(self) -> None:
+        check_joints(self.mechanism, self.joint)
+        n = len(self.joint)
+        named = [("sim.held", j) for j in self.sim.held]
+        named += [(f"sim.stop.{i + 1}.joint", s.joint) for i, s in enumerate(self.sim.stop)]
+        for key, number in named:
+            if not 1 <= number <= n:
+                raise BadKey(key, f"there is no joint {number}. Give a number from 1 to {n}.")
+        if len({stop.joint for stop in self.sim.stop}) < len(self.sim.stop):
+            raise BadKey("sim.stop", "names a joint twice. Give both its ends in one table.")
+        if self.sim.delay > (longest := LONGEST_DELAY * self.loop.period):
+            raise BadKey("sim.delay", f"must be at most {LONGEST_DELAY} ticks, or {longest:g} s.")
+        for i, joint in enumerate(self.joint):
+            for name in ("resistance", "torque_constant", "supply") if self.supply else ():
+                if joint.motor and not getattr(joint.motor, name):
+                    key = f"joint.{i + 1}.motor.{name.replace('supply', 'supply_voltage')}"
+                    raise BadKey(key, "is missing, and supply.max_current needs it. Add it.")
+
+    @classmethod
+    def _from_data(
+        cls,
+        data: Mapping[str, Any],
+        path: Path | None = None,
+        changes: Mapping[str, Any] | None = None,
+        leftovers: frozenset[str] = frozenset(),
+    ) -> "Bench":
+        try:
+            tables = _tidy(data)
+            leftovers |= _change(tables, changes or {})
+            bench = cls._read(tables)
+            bench._path, bench._leftovers = path, leftovers
+            bench._plant = bench._read_plant()
+        except BadKey as error:
+            raise _refusal(path, error) from None
+        return bench
+
+    @classmethod
+    def _read(cls, tables: dict[str, Any]) -> "Bench":
+        version = tables.get("format", FORMAT)
+        if isinstance(version, int) and version > FORMAT:
+            raise BadKey("format", f"{version} is newer than this version reads. Upgrade it.")
+        if version != FORMAT:
+            raise BadKey("format", f"{version!r} is not known. Write format = {FORMAT}.")
+        mechanism = tables.get("mechanism")
+        if not isinstance(mechanism, Mapping) or spelling(mechanism, "kind") not in mechanism:
+            read(cls, tables, "", (False, False))  # names what is missing or misspelt
+        assert isinstance(mechanism, Mapping)
+        kind = choose(mechanism[spelling(mechanism, "kind")], list(SLIDING), "mechanism.kind")
+        return read(cls, tables, "", SLIDING[kind])
+
+    def _read_plant(self) -> "Bench | None":
+        differences = {"mechanism": self.sim.mechanism or {}, "joint": self.sim.joint or {}}
+        changes = dict(leaves(differences))
+        if not changes:
+            return None
+        tables = self._resolved()
+        tables["sim"] |= {"mechanism": None, "joint": None}
+        try:
+            _change(tables, changes)
+            plant = self._read(tables)
+            if plant.mechanism.kind != self.mechanism.kind:
+                raise BadKey("mechanism.kind", "cannot differ from the model's. Remove it.")
+            for i, (ours, theirs) in enumerate(zip(self.joint, plant.joint, strict=True)):
+                if (ours.motor and ours.motor.mode) != (theirs.motor and theirs.motor.mode):
+                    raise BadKey(f"joint.{i + 1}.motor.mode", "must be the same as the model's.")
+        except BadKey as error:
+            raise BadKey(f"sim.{error.key}", error.problem) from None
+        plant._path = self._path
+        return plant
+
+
+def load(path: str | os.PathLike[str], changes: Mapping[str, Any] | None = None) -> Bench:
+    """Read a rig file. `changes` maps dotted keys to values, as `--set` does."""
+    path = Path(path)
+    if path.is_dir():
+        path /= "rig.toml"
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+        if len(content) > LARGEST_FILE:
+            raise RigError(f"{path}: is over 1 MiB. Is it a rig file? Put long paths in a CSV.")
+        data = tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        hint = "Check the path, or make one with `rig init`."
+        raise RigError(f"{path}: {error.strerror}. {hint}") from None
+    except UnicodeDecodeError:
+        raise RigError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise RigError(f"{path}: is nested too deeply to be a rig file.") from None
+    except ValueError as error:
+        hint = 'Text and units need quotes, and decimals a point: mass = "0.3 kg".'
+        raise RigError(f"{path}: is not valid TOML: {error}. {hint}") from None
+    return Bench._from_data(data, path, changes)
+
+
+def _refusal(path: Path | None, error: BadKey) -> RigError:
+    return RigError(f"{path}: {error}" if path else str(error))
+
+
+def _tidy(data: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy to change, with the tables under their own names and the joints as a list."""
+    try:
+        tables = {plain(name): copy.deepcopy(value) for name, value in data.items()}
+    except RecursionError:
+        raise BadKey("the file", "is nested too deeply to be a rig file.") from None
+    if len(tables) < len(data):
+        raise BadKey("the file", "has a table twice, in different letter case. Remove one.")
+    if isinstance(tables.get("joint"), Mapping):
+        tables["joint"] = [tables["joint"]]
+    return tables
+
+
+def _change(tables: dict[str, Any], changes: Mapping[str, Any]) -> frozenset[str]:
+    """Apply changes, and return the keys that a change of kind may have left without a use."""
+    leftovers: set[str] = set()
+    for name in ("controller", "driver", "reference"):
+        table, kind = tables.get(name), changes.get(f"{name}.kind")
+        if kind is None or not isinstance(table, dict) or kind == table.get("kind"):
+            continue
+        leftovers |= {f"{name}.{key}" for key in table} - set(changes)
+        if name == "reference":
+            tables[name] = {k: v for k, v in table.items() if k in keys_of(str(kind))}
+    for key, value in changes.items():
+        assign(tables, key, copy.deepcopy(value))
+    return frozenset(leftovers)

@@ -1,0 +1,45 @@
+"""The tables that set up the loop: its rate, controller, estimator, guard, supply and driver."""
+
+from typing import Literal
+
+import pydantic
+
+from rig._file.section import Section, key
+
+
+class Loop(Section):
+    rate: float = key(1000.0, "Hz", least=1, most=100e3)
+
+    @property
+    def period(self) -> float:
+        return 1.0 / self.rate
+
+
+class Estimator(Section):
+    kind: Literal["observer", "difference"] | None = None
+    bandwidth: float | None = key(None, "Hz", above=0)
+
+
+class Guard(Section):
+    budget: float = key(unit="J", least=0)
+
+
+class Supply(Section):
+    max_current: float = key(unit="A", above=0)
+
+
+class ControllerTable(Section):
+    """Its other keys belong to the controller, which checks them."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+    kind: str
+
+
+class DriverTable(Section):
+    """Its other keys belong to the driver, which checks them."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+    kind: str = "native"
+    port: str | None = None
+    baud: pydantic.PositiveInt | None = None
+    watchdog: float = key(0.05, "s", least=0.002, most=10)

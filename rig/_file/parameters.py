@@ -1,0 +1,141 @@
+"""Classes whose annotated attributes are keys of the rig file: controllers and drivers."""
+
+import dataclasses
+import inspect
+import typing
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pydantic
+
+from rig._errors import RigError, suggest
+from rig._file.section import Section, key, read
+
+
+@dataclasses.dataclass(frozen=True)
+class Parameter:
+    default: Any = ...  # `...` where a value must be given
+    unit: str = ""
+    min: float | None = None
+    max: float | None = None
+    doc: str = ""
+    size: int | None = None  # of an array that is not one value a joint
+    annotation: Any = None
+
+    @property
+    def array(self) -> bool:
+        return self._is(np.ndarray)
+
+    @property
+    def numeric(self) -> bool:
+        return self._is(float) or self.array
+
+    def _is(self, kind: type) -> bool:
+        options = [o for o in typing.get_args(self.annotation) if o is not type(None)]
+        optional = type(None) in typing.get_args(self.annotation) and len(options) == 1
+        annotation = options[0] if optional else self.annotation
+        return annotation is kind or (kind is np.ndarray and "ndarray" in str(annotation).lower())
+
+
+def parameter(
+    default: Any = ...,
+    *,
+    unit: str = "",
+    min: float | None = None,
+    max: float | None = None,
+    doc: str = "",
+) -> Any:
+    """Give a parameter its unit, bounds and description: `kp: float = parameter(2, min=0)`."""
+    return Parameter(default, unit, min, max, doc)
+
+
+class Configurable:
+    """Annotated attributes are parameters, set by keyword or from the rig file."""
+
+    _declared: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls, contract: bool = False) -> None:
+        """The attributes of a `contract` class, such as `Driver`, are not parameters."""
+        cls._declared = {}
+        for name in () if contract else inspect.get_annotations(cls):
+            cls._declared[name] = vars(cls).get(name, ...)
+        for name, value in list(vars(cls).items()):
+            if isinstance(value, Parameter):
+                cls._declared[name] = value
+                setattr(cls, name, value.default)
+
+    def __init__(self, **values: Any) -> None:
+        known = parameters_of(type(self))
+        for name, value in values.items():
+            if name not in known:
+                raise RigError(f"{type(self).__name__} has no '{name}'. {suggest(name, known)}")
+            setattr(self, name, value)
+
+
+@cache
+def parameters_of(kind: type[Configurable]) -> dict[str, Parameter]:
+    try:
+        hints = typing.get_type_hints(kind)
+    except NameError as error:
+        raise RigError(f"{kind.__name__}: an annotation cannot be read: {error}.") from None
+    found = {}
+    for base in reversed(kind.__mro__):
+        for name, value in vars(base).get("_declared", {}).items():
+            hint = hints.get(name, float)
+            skip = hint is ClassVar or typing.get_origin(hint) is ClassVar
+            if not (skip or name.startswith("_") or getattr(value, "is_signal", False)):
+                declared = value if isinstance(value, Parameter) else Parameter(value)
+                default = getattr(kind, name, ...)
+                found[name] = dataclasses.replace(declared, annotation=hint, default=default)
+    return found
+
+
+def values_of(owner: Configurable) -> dict[str, Any]:
+    """The parameters that have a value, as plain data."""
+    values = {name: getattr(owner, name, ...) for name in parameters_of(type(owner))}
+    return {
+        name: value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        for name, value in values.items()
+        if value is not ... and value is not None
+    }
+
+
+def checked(
+    kind: type[Configurable], values: Mapping[str, Any], path: str, sliding: Sequence[bool]
+) -> dict[str, Any]:
+    """Every parameter in SI and within bounds, defaults included. Raises `BadKey`."""
+    declared = parameters_of(kind)
+    lists = frozenset(k for k, v in values.items() if isinstance(v, list | tuple | np.ndarray))
+    schema = _schema(kind, lists)
+    given = dict(read(schema, values, path, sliding).model_dump(exclude_unset=True))
+    # A second pass takes the defaults through the same units and broadcasting.
+    defaults = {name: p.default for name, p in declared.items() if p.default is not ...}
+    lists |= {k for k, v in defaults.items() if k not in given and isinstance(v, list | tuple)}
+    section = read(_schema(kind, lists), defaults | given, path, sliding)
+    return {
+        name: np.array(value) if declared[name].numeric and isinstance(value, list) else value
+        for name, value in section
+    }
+
+
+@cache
+def _schema(kind: type[Configurable], lists: frozenset[str]) -> type[Section]:
+    """A section for the class. A `float` that is given as a list holds one value a joint."""
+    fields: dict[str, Any] = {}
+    for name, p in parameters_of(kind).items():
+        if p.numeric:
+            size: int | Literal["joints"] | None = None
+            if p.array or name in lists:
+                size = p.size or "joints"
+            fields[name] = (Any, key(p.default, p.unit, least=p.min, most=p.max, size=size))
+        elif p.annotation is int:
+            fields[name] = (int, pydantic.Field(p.default, ge=p.min, le=p.max))
+        else:
+            fields[name] = (p.annotation, p.default)
+    return pydantic.create_model(kind.__name__, __base__=_Loose, **fields)
+
+
+class _Loose(Section):
+    model_config = pydantic.ConfigDict(arbitrary_types_allowed=True, protected_namespaces=())

@@ -1,0 +1,129 @@
+"""Finding a controller or a driver by its `kind`: an entry point, or a class in a user's file."""
+
+import hashlib
+import importlib.metadata
+import importlib.util
+import sys
+import traceback
+import types
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rig._errors import RigError, suggest
+from rig._file.bench import Bench
+from rig._file.parameters import Configurable, checked, parameters_of
+from rig._file.section import BadKey, choose
+
+C = TypeVar("C", bound=Configurable)
+_PACKAGES = ("rig", "gui", "sim", "controllers", "drivers")
+_ROOT = Path(__file__).parents[2]
+
+
+@cache
+def entry_points(group: str) -> dict[str, importlib.metadata.EntryPoint]:
+    return {e.name: e for e in importlib.metadata.entry_points(group=f"torquebench.{group}")}
+
+
+def load_entry(group: str, name: str) -> Any:
+    refuse_shadows(entry_points(group)[name].module.partition(".")[0])
+    return entry_points(group)[name].load()
+
+
+def refuse_shadows(package: str) -> None:
+    """Say so if a user's file, such as their own sim.py, stands in the place of our package."""
+    if package not in _PACKAGES:
+        return
+    module = sys.modules.get(package)
+    spec = module.__spec__ if module else importlib.util.find_spec(package)
+    if spec and spec.origin and Path(spec.origin).parents[1].resolve() != _ROOT.resolve():
+        raise RigError(
+            f"{spec.origin} hides torquebench's own '{package}' package from Python. "
+            f"Rename it, for instance to my_{package}."
+        )
+
+
+def find(bench: Bench, table: str, base: type[C], kind: str) -> type[C]:
+    """The class that `kind` names, for the table `controller`, `driver` or the like."""
+    file, colon, name = kind.rpartition(":")
+    if not colon:
+        if kind.endswith(".py"):
+            raise bench._error(f"{table}.kind", f'names no class. Write it as "{kind}:MyClass".')
+        try:
+            name = choose(kind, sorted(entry_points(f"{table}s")), f"{table}.kind")
+        except BadKey as error:
+            own = 'For your own, write "my_file.py:MyClass".'
+            raise bench._error(error.key, f"{error.problem} {own}") from None
+        found: type[C] = load_entry(f"{table}s", name)
+        return found
+    path = bench._locate(file)
+    if not path.is_file():
+        raise bench._error(f"{table}.kind", f"there is no file {path}. Check the path.")
+    classes = {
+        label: value
+        for label, value in vars(load_file(path)).items()
+        if isinstance(value, type) and issubclass(value, base) and value is not base
+    }
+    if name not in classes:
+        hint = suggest(name, classes) if classes else f"Derive it from rig.{base.__name__}."
+        raise bench._error(f"{table}.kind", f"{path} has no {table} '{name}'. {hint}")
+    return classes[name]
+
+
+def create(bench: Bench, table: str, base: type[C]) -> C:
+    """The controller or driver that a table names, with the table's values."""
+    section = getattr(bench, table)
+    kind = find(bench, table, base, section.kind)
+    given = {
+        name: value
+        for name, value in section.model_extra.items()
+        if name in parameters_of(kind) or f"{table}.{name}" not in bench._leftovers
+    }
+    try:
+        owner = kind()
+    except Exception as error:
+        problem = f"{kind.__name__}() failed:\n{user_traceback(error)}"
+        raise bench._error(f"{table}.kind", problem) from None
+    configure(owner, bench, table, given)
+    return owner
+
+
+def configure(owner: Configurable, bench: Bench, table: str, values: dict[str, Any]) -> None:
+    """Check the values, and set all of them or none."""
+    try:
+        settled = checked(type(owner), values, table, bench.sliding)
+    except BadKey as error:
+        name = error.key.rpartition(".")[2]
+        if name not in parameters_of(type(owner)) and isinstance(getattr(owner, name, None), float):
+            problem = f"is not a parameter until its class annotates it: `{name}: float = ...`."
+            raise bench._error(error.key, problem) from None
+        raise bench._error(error.key, error.problem) from None
+    for name, value in settled.items():
+        setattr(owner, name, value)
+
+
+def load_file(path: Path) -> types.ModuleType:
+    """Run a user's file under a private name, so that it may be called sim.py or the like."""
+    path = path.resolve()
+    source = path.read_bytes()
+    name = "_rig_user_" + hashlib.sha256(bytes(path) + source).hexdigest()[:16]
+    if name not in sys.modules:
+        module = sys.modules[name] = types.ModuleType(name)
+        module.__file__ = str(path)
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))  # last, so that its neighbours hide nothing of ours
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except Exception as error:
+            del sys.modules[name]
+            raise RigError(f"{path} failed to load:\n{user_traceback(error)}") from None
+    return sys.modules[name]
+
+
+def user_traceback(error: BaseException) -> str:
+    """The traceback without our own frames, so that it points at the user's line."""
+    ours = tuple(str(_ROOT / package / "_")[:-1] for package in _PACKAGES)
+    report = traceback.TracebackException.from_exception(error)
+    theirs = [frame for frame in report.stack if not frame.filename.startswith(ours)]
+    lines = traceback.format_list(theirs) + list(report.format_exception_only())
+    return "".join(lines).rstrip()
