@@ -1,0 +1,118 @@
+"""A recorded run, in memory."""
+
+import json
+import os
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rig._errors import suggest
+from rig._log.channel import Channel
+from rig._safety.faults import Fault
+
+Rows = NDArray[np.float64]
+Event = dict[str, Any]
+
+
+def to_json(value: Any) -> str:
+    """JSON in ASCII that never fails: NumPy values become numbers and lists, others text."""
+    return json.dumps(value, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known of a run before its first tick."""
+
+    channels: tuple[Channel, ...]
+    rig: dict[str, Any]  # the resolved rig file, in SI
+    info: dict[str, Any]
+    started: int = field(default_factory=time.time_ns, compare=False)  # ns since 1970
+
+    def dumps(self) -> str:
+        return to_json(vars(self) | {"channels": [c._asdict() for c in self.channels]})
+
+    @classmethod
+    def loads(cls, text: str | bytes) -> "Header":
+        fields = json.loads(text)
+        channels = tuple(Channel(c["name"], c["unit"], c["source"]) for c in fields["channels"])
+        return cls(channels, fields["rig"], fields["info"], fields["started"])
+
+
+class Run:
+    """Every tick of a run. `run["q1"]` is a NumPy array in SI, and `len(run)` counts ticks."""
+
+    def __init__(
+        self,
+        header: Header,
+        data: Rows,
+        events: list[Event],
+        path: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._header = header
+        self._data = data
+        self._columns = {channel.name: k for k, channel in enumerate(header.channels)}
+        self.channels = {channel.name: channel for channel in header.channels}
+        self.events = events
+        self.path = None if path is None else Path(path)
+
+    def __getitem__(self, name: str) -> Rows:
+        if name not in self._columns:
+            raise KeyError(f"The run has no channel {name!r}. {suggest(str(name), self._columns)}")
+        return self._data[:, self._columns[name]]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    __iter__ = None  # ticks or names? Neither is obvious, so neither is offered
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The closing summary, as `--json` prints it. A cut-off log has only a short one."""
+        for event in reversed(self.events):
+            if event["kind"] == "end":
+                return event["summary"]
+        fault = self.fault
+        return {"status": "interrupted", "fault": fault and fault.name, "ticks": len(self)}
+
+    @property
+    def status(self) -> str:
+        """One of "completed", "stopped", "fault" and "interrupted"."""
+        return self.summary["status"]
+
+    @property
+    def fault(self) -> Fault | None:
+        """The first fault of the run."""
+        for event in self.events:
+            if event["kind"] == "fault":
+                return Fault(**{key: event[key] for key in Fault("")._fields() if key in event})
+        return None
+
+    @cached_property
+    def bench(self) -> Any:
+        """The rig as it was run, with every override applied."""
+        return import_module("rig._file.bench").Bench._from_data(self._header.rig)
+
+    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the run as .csv, .mat, .npz or .mcap, by the suffix of `path`."""
+        from rig._log.export import export
+
+        export(self, path, overwrite)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "bench"}
+
+    def __repr__(self) -> str:
+        fault = self.fault
+        status = f"{self.status} ({fault.name})" if fault else self.status
+        seconds = self._data[-1, 0] if len(self) else 0
+        size = f"{len(self)} ticks to t = {seconds:g} s, {len(self.channels)} channels"
+        return f"<Run {status}: {size}{f', {self.path}' if self.path else ''}>"
