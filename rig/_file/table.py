@@ -37,6 +37,7 @@ class _Layout(NamedTuple):
     names: list[str]
     units: list[str]
     first_line: int  # of the data
+    unnamed: int  # empty cells after the last name, under which people type remarks
     decimal_comma: bool  # some number near the top can be read in no other way
 
 
@@ -213,7 +214,9 @@ def _find_layout(sample: list[str], path: Path) -> _Layout:
         raise RigError(f"{path} has no column names above line {first_line}. Add them, as in t,q1.")
     names, units = _headings([_rejoin(row) if separator == " " else row for row in above])
     commas = any(_has_decimal_comma(cell) for _, cells in rows[first:] for cell in cells)
-    return _Layout(separator, names, units, first_line, commas)
+    heading = sample[rows[first - 1][0] - 1].rstrip("\n") if first else ""
+    unnamed = len(heading) - len(heading.rstrip(separator.strip(" ")))
+    return _Layout(separator, names, units, first_line, unnamed, commas)
 
 
 def _rejoin(words: list[str]) -> list[str]:
@@ -243,7 +246,9 @@ def _read_body(lines: Iterable[str], layout: _Layout, path: Path) -> Table:
     for number, cells in _split(lines, layout.separator, layout.first_line, path):
         missing = width - len(cells)
         # Between spaces, an empty cell leaves no trace of which column it was in.
-        if missing < 0 or (missing and layout.separator == " "):
+        if (missing > 0 and layout.separator == " ") or (
+            missing < 0 and (-missing > layout.unnamed or _numeric(cells[width:]))
+        ):
             raise RigError(
                 f"{path}, line {number}: {len(cells)} cells stand under {width} column names "
                 f"({', '.join(layout.names)[:200]}). Name every column, fill every cell, and do "

@@ -6,8 +6,8 @@ import numpy as np
 from rich.text import Text
 
 from rig._log.run import Event, Header, Rows, Run
+from rig._safety.causes import Limit
 
-_CAUSES = ("", "voltage", "current", "heat", "supply", "torque", "travel", "drive")
 _LEDGER = {
     "energy_kinetic": "kinetic",
     "energy_potential": "potential",
@@ -33,7 +33,7 @@ def _sparkline(values: Rows) -> str:
 
 def _cell(value: float, low: float, high: float, width: int) -> int:
     """Which of `width` cells from `low` to `high` holds the value."""
-    share = (value - low) / (high - low) if high > low else 0.5
+    share = (value - low) / (high - low)
     return round(float(np.clip(np.nan_to_num(share, nan=0.5), 0, 1)) * (width - 1))
 
 
@@ -56,6 +56,7 @@ class Dashboard:
     def update(self, rows: Rows, events: list[Event]) -> bool:
         """Take what is new, and say whether there is anything to show yet."""
         if len(rows):
+            rows = np.where(np.isinf(rows), rows, rows.clip(-1e99, 1e99))  # scales stay finite
             self._fresh = Run(self._header, rows, [])
             self._history.append(rows[-1].copy())
             self._missed += int(np.nansum(self._fresh["missed"]))
@@ -101,7 +102,7 @@ class Dashboard:
         """The latest limit met since the last frame, so that a brief one shows too."""
         limits = self._fresh[f"limit{n}"]
         met = limits[limits > 0]
-        return _CAUSES[int(met[-1])] if len(met) else ""
+        return Limit(int(met[-1])).name.lower() if len(met) else ""
 
     def _title(self) -> Text:
         colour = "blue" if self._badge == "SIMULATION" else "red"

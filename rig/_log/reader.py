@@ -82,7 +82,7 @@ def _read(file: BinaryIO, path: Path, progress: Progress) -> Run:
             progress(k / len(chunks))
         file.seek(start)
         try:
-            rows, news = _decode(_unpack(file, decompressor), tick)
+            rows, news = _decode(_unpack(file, decompressor), tick, filled)
         except _DAMAGE:
             break
         data[filled : filled + len(rows)] = rows
@@ -133,10 +133,12 @@ def _unpack(file: BinaryIO, decompressor: zstandard.ZstdDecompressor) -> bytes:
     return plain
 
 
-def _decode(plain: bytes, tick: np.dtype) -> tuple[Rows, list[Event]]:
-    """A chunk holds either ticks or one event."""
+def _decode(plain: bytes, tick: np.dtype, expected: int) -> tuple[Rows, list[Event]]:
+    """A chunk holds either ticks, from number `expected` on, or one event."""
     ticks = np.frombuffer(plain, tick, len(plain) // tick.itemsize)
     if ticks.nbytes == len(plain) and (ticks["channel"] == layout.TICKS).all():
+        if not len(ticks) or ticks["sequence"][0] != expected % 2**32:
+            raise ValueError("a chunk is missing")
         return ticks["payload"], []
     start = tick.itemsize - tick["payload"].itemsize
     return ticks["payload"][:0], [layout.decode_event(plain[start:])]

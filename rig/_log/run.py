@@ -5,9 +5,8 @@ import os
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,9 @@ from numpy.typing import NDArray
 from rig._errors import suggest
 from rig._log.channel import Channel
 from rig._safety.faults import Fault
+
+if TYPE_CHECKING:
+    from rig._file.bench import Bench
 
 Rows = NDArray[np.float64]
 Event = dict[str, Any]
@@ -97,9 +99,11 @@ class Run:
         return None
 
     @cached_property
-    def bench(self) -> Any:
+    def bench(self) -> "Bench":
         """The rig as it was run, with every override applied."""
-        return import_module("rig._file.bench").Bench._from_data(self._header.rig)
+        from rig._file.bench import Bench
+
+        return Bench._from_data(self._header.rig)
 
     def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run as .csv, .mat, .npz or .mcap, by the suffix of `path`."""

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 
 from rig._log.child import Child
 from rig._log.feed import Feed, FeedReader
@@ -33,7 +34,8 @@ def serve(ready: Callable[[], None], dismissed: threading.Event, name: str) -> N
     live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
     ready()
     frames, last = 0, False
-    try:
+    with suppress(OSError), ExitStack() as stack:  # the run does not need its terminal
+        stack.callback(live.stop)
         while not last:
             last = dismissed.wait(_FRAME) or reader.finished
             if not dashboard.update(reader.rows(), reader.events()):
@@ -46,6 +48,3 @@ def serve(ready: Callable[[], None], dismissed: threading.Event, name: str) -> N
                 )
             elif frames % round(1 / _FRAME) == 0:
                 console.print(dashboard.line(), soft_wrap=True)
-        live.stop()
-    except OSError:
-        pass  # the terminal has gone, and the run does not need it

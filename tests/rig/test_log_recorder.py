@@ -1,0 +1,173 @@
+import os
+import resource
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from mcap.reader import make_reader
+
+from rig._errors import RigError
+from rig._log.feed import Feed
+from rig._log.reader import read_log
+from rig._log.recorder import InlineRecorder, Recorder, serve
+from rig._log.writer import LogWriter
+from rig._safety.faults import Fault
+from tests.support.logs import END, HEADER, push, ticks
+
+LOOP = """
+import sys, time
+from rig._log.feed import Feed
+from rig._log.recorder import Recorder
+from tests.support.logs import HEADER, push, ticks
+
+feed = Feed.create(HEADER)
+recorder = Recorder(feed, sys.argv[1])
+print(feed.name, flush=True)
+for k in range(0, 60_000, 10):
+    push(feed, ticks(k, k + 10))
+    time.sleep(0.01)
+"""
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+@pytest.fixture
+def feed():
+    feed = Feed.create(HEADER, capacity=256)
+    yield feed
+    feed.close()
+
+
+@pytest.fixture
+def recorder(feed, tmp_path):
+    recorder = Recorder(feed, tmp_path / "run.mcap")
+    yield recorder
+    recorder.close()
+
+
+def test_it_records_through_the_signals_that_stop_the_loop(feed, recorder):
+    push(feed, ticks(0, 100))
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        recorder._child.process.send_signal(number)
+    wait_for(lambda: len(recorder.run()) == 100)
+    push(feed, ticks(100, 300))
+    feed.event(END)
+    feed.finish()
+    recorder.close()
+    run = read_log(recorder.run().path)
+    assert (recorder.problem(), run.events) == (None, [END])
+    assert np.array_equal(run._data, ticks(0, 300))
+
+
+def test_it_refuses_an_existing_file(feed, tmp_path):
+    (tmp_path / "rün.mcap").write_text("mine")
+    with pytest.raises(RigError, match=r"rün.mcap already exists"):
+        Recorder(feed, tmp_path / "rün.mcap")
+    assert (tmp_path / "rün.mcap").read_text() == "mine"
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["the loop", "everything"])
+def test_a_killed_run_keeps_its_log(tmp_path, kill):
+    path = tmp_path / "run.mcap"
+    with subprocess.Popen(
+        [sys.executable, "-c", LOOP, path],
+        cwd=Path(__file__).parents[2],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    ) as loop:
+        try:
+            feed = Feed.attach(loop.stdout.readline().decode().strip())
+            wait_for(lambda: len(read_log(path)) >= 300)
+        finally:
+            kill(loop.pid, signal.SIGKILL)
+        assert loop.stderr.read() == b""  # it ends when the recorder does
+    run = read_log(path)
+    assert (run.status, len(run) >= 300) == ("interrupted", True)
+    assert np.array_equal(run._data, ticks(0, len(run)))
+    assert not Path(feed.name).exists()
+    if kill is os.kill:
+        with path.open("rb") as file:
+            assert make_reader(file).get_summary().statistics.message_count == feed.count[0]
+
+
+def test_a_dead_recorder_is_noticed_and_the_fault_is_kept(feed, recorder):
+    recorder._child.process.kill()
+    recorder._child.process.wait()
+    assert "ended" in recorder.problem()
+    feed.event({"t": 0, "kind": "fault", **Fault("recorder")._fields()})
+    feed.event(END | {"summary": {"status": "fault"}})
+    assert (recorder.run().status, recorder.run().fault.name) == ("fault", "recorder")
+
+
+def test_a_frozen_recorder_is_noticed_but_a_paused_machine_is_not(recorder, monkeypatch):
+    recorder._child.process.send_signal(signal.SIGSTOP)
+    os.waitpid(recorder._child.process.pid, os.WUNTRACED)
+    now = time.perf_counter()
+    answers = []
+    for later in (0, 60, 60.1, 60.2, 60.3, 60.4, 60.5, 60.6):
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "perf_counter", lambda later=later: now + later)
+            answers.append(recorder.problem())
+    assert answers == [None] * 7 + ["The recorder stopped answering."]
+    recorder.close()
+    assert recorder._child.process.returncode == -signal.SIGKILL
+
+
+def test_a_full_disk_is_noticed_and_the_log_still_opens(feed, recorder):
+    push(feed, ticks(0, 100))
+    wait_for(lambda: len(recorder.run()) == 100)
+    room = recorder.run().path.stat().st_size + 50
+    resource.prlimit(recorder._child.process.pid, resource.RLIMIT_FSIZE, (room, room))
+    push(feed, ticks(100, 200))
+    wait_for(lambda: "run.mcap failed: File too large" in (recorder.problem() or ""))
+    recorder.close()
+    assert np.array_equal(recorder.run()._data, ticks(0, 100))
+
+
+def test_a_stalled_disk_stops_no_beat_and_loses_no_row(feed, tmp_path, monkeypatch):
+    disk, dismissed, flush = threading.Event(), threading.Event(), LogWriter.flush
+    monkeypatch.setattr(LogWriter, "flush", lambda self: disk.wait(30) and flush(self))
+    arguments = (lambda: None, dismissed, feed.name, tmp_path / "run.mcap")
+    thread = threading.Thread(target=serve, args=arguments, daemon=True)
+    thread.start()
+    for start in (0, 200, 400):
+        push(feed, ticks(start, start + 200))
+        beat = feed.recorder_beat[0]
+        wait_for(lambda beat=beat: feed.recorder_beat[0] >= beat + 2)
+    disk.set()
+    dismissed.set()
+    thread.join()
+    assert np.array_equal(read_log(tmp_path / "run.mcap")._data, ticks(0, 600))
+
+
+@pytest.mark.parametrize("name", [None, "run.mcap"])
+def test_inline_takes_a_whole_feed_at_a_time(feed, tmp_path, name):
+    recorder = InlineRecorder(feed, name and tmp_path / name)
+    for start in (0, 256, 512):
+        assert recorder.problem() is None
+        push(feed, ticks(start, start + 256))
+    feed.event(END)
+    recorder.close()
+    recorder.close()
+    assert np.array_equal(recorder.run()._data, ticks(0, 768))
+    assert (recorder.run().events, recorder.run().path) == ([END], name and tmp_path / name)
+
+
+def test_lost_rows_are_a_problem_and_an_event(feed, tmp_path):
+    push(feed, ticks(0, 300))
+    recorder = Recorder(feed, tmp_path / "run.mcap")
+    recorder.close()
+    assert "lost 45 ticks" in recorder.problem()
+    assert recorder.run().events == [{"t": 0.045, "kind": "gap", "ticks": 45}]
