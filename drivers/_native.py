@@ -1,0 +1,155 @@
+"""Our own firmware, or its twin. The device keeps the clock, and the host answers its newest."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from drivers._wire import handshake
+from drivers._wire import messages as wire
+from drivers._wire.messages import Feature, Kind, Reply, Result
+from drivers._wire.session import RETRY, Session
+from drivers._wire.units import Floats, Integers, Units
+from rig._device.driver import Device, Driver, Sample
+from rig._safety.faults import Fault
+
+_STATE = int(Kind.STATE)
+_HALF = wire.TICKS // 2
+_WAIT = 1.5  # periods that `read` waits
+_IDLE = 0.1  # s without a read, after which the port's buffer may hold only old states
+_TRIES = 5
+
+
+class Native(Driver):
+    """Speaks the protocol of docs/protocol.md."""
+
+    default_baud: ClassVar[int | None] = 500_000
+
+    _session: Session | None = None
+
+    def connect(self) -> Device:
+        self._armed = False
+        session = Session(self.link, self.clock)
+        identity = handshake.greet(session, self.bench)
+        self._session = session
+        self._units: Units
+        if identity.features & Feature.FLOATS:
+            channels = handshake.describe(session, identity)
+            self._units = Floats(self.bench, identity.features, channels)
+        else:
+            self._units = Integers(self.bench, identity.features)
+        # `_tick` is that of the newest state, unwrapped.
+        self._period, watchdog, self._tick = handshake.configure(
+            session, self.bench, self._units.index
+        )
+        self._feed = session.deframer.feed
+        self._status = 0
+        self._held: list[Sample] = []  # read while arming, and not yet handed on
+        self._read_at = self.clock.now()
+        self._sent: list[float | None] = [None] * 256  # when each recent tick was answered
+        self._delay = 0.0
+        return Device(
+            description=wire.text(identity.name),
+            simulated=bool(identity.features & Feature.SIMULATED),
+            watchdog=watchdog,
+            measures_velocity=self._units.measures_velocity,
+            measures_effort=self._units.measures_effort,
+            channels=self._units.channels,
+        )
+
+    def arm(self, zero: Sequence[float] | None) -> None:
+        self.stop()
+        for _ in range(_TRIES):
+            reply = self._ask(Kind.CLEAR)
+            if reply.result != Result.DONE:  # an earlier try did arm it, unseen
+                self.stop()
+                continue
+            self._status, self._sent = 0, [None] * 256
+            self.link.write(self._units.arm(reply.value, reply.tick, zero))
+            end = self.clock.now() + 2 * (RETRY + self._period)
+            while self.clock.now() < end:
+                self._held = self._receive(end, armed_only=True)
+                if self._status & wire.FAULT_BITS:
+                    raise self._fault()
+                if self._status & wire.ARMED:
+                    self._armed = True
+                    return
+        self.stop()
+        slow = "It would not arm. Is the link's delay longer than driver.watchdog?"
+        raise Fault("link-lost", slow)
+
+    def read(self) -> Sequence[Sample]:
+        if self._held:
+            samples, self._held = self._held, []
+            return samples
+        now = self.clock.now()
+        if not self._armed and now - self._read_at > _IDLE + 2 * self._period:
+            self._ask(Kind.STOP)  # whatever follows its answer is new
+            now = self.clock.now()
+        deadline = now + _WAIT * self._period
+        samples = self._receive(deadline)
+        while not samples and self._read_at < deadline:
+            samples = self._receive(deadline)
+        if self._armed and not self._status & wire.ARMED:
+            raise self._fault()
+        return samples
+
+    def write(self, effort: Sequence[float]) -> None:
+        tick = self._tick
+        self.link.write(self._units.command(tick, effort))
+        if self._sent[tick & 0xFF] is None:
+            self._sent[tick & 0xFF] = self.clock.now()
+
+    def stop(self) -> None:
+        self._armed, self._held = False, []
+        if self._session is not None:
+            try:
+                self._session.ask(Kind.STOP, patience=_TRIES * RETRY)
+            except Fault:
+                return  # with the link gone, the device's watchdog stops it
+
+    def _ask(self, kind: Kind) -> Reply:
+        assert self._session is not None
+        fields = self._session.ask(kind, patience=handshake.PATIENCE)
+        self._check_restart()
+        if fields is None:
+            raise Fault("link-lost")
+        return Reply(*fields)
+
+    def _receive(self, deadline: float, armed_only: bool = False) -> list[Sample]:
+        """Read the link once, and return a sample for each state newer than the last."""
+        data = self.link.read(deadline)
+        now = self._read_at = self.clock.now()
+        units, sent, samples = self._units, self._sent, []
+        layout = units.layout.state
+        for message in self._feed(data):
+            if message[0] != _STATE or len(message) != layout.size:
+                assert self._session is not None
+                self._session.overhear(message)
+                continue
+            state = layout.unpack(message)
+            ahead = (state[1] - self._tick) % wire.TICKS
+            if not 0 < ahead < _HALF:
+                continue
+            tick = self._tick = self._tick + ahead
+            self._status = state[3]
+            if (asked := sent[state[2]]) is not None:
+                self._delay, sent[state[2]] = now - asked, None
+            sent[tick & 0xFF] = None
+            if state[3] & wire.ARMED or not armed_only:
+                samples.append(units.sample(tick * self._period, state, self._delay))
+        if not samples:
+            self._check_restart()
+        return samples
+
+    def _check_restart(self) -> None:
+        if self._session is not None and self._session.restart:
+            raise Fault("device-reset", f"It gives the cause as: {self._session.restart}.")
+
+    def _fault(self) -> Fault:
+        code = self._status & wire.FAULT_BITS
+        name = wire.FAULTS[code] if code < len(wire.FAULTS) else None
+        if name is None:
+            return Fault("drive-error", f"It turned its motors off, with fault code {code}.")
+        if name == "watchdog":
+            return Fault(name, limit=self.bench.driver.watchdog, unit="s")
+        joint = 2 if self._status & wire.SECOND_JOINT else 1
+        return Fault(name, joint=None if name == "e-stop" else joint)

@@ -1,0 +1,1 @@
+"""Our own wire protocol, as docs/protocol.md states it. The host and the twin share this codec."""

@@ -1,0 +1,114 @@
+"""Greeting a device, and telling it what the rig file says."""
+
+import math
+import typing
+
+from drivers._wire import messages as wire
+from drivers._wire.messages import Feature, Identity, Kind, Reply, Result, Settings
+from drivers._wire.session import Session
+from rig._errors import RigError
+from rig._file.bench import Bench
+from rig._file.joint import Joint
+from rig._log.channel import Channel, Source
+
+BOOT_TIME = 5.0  # s; opening the port restarts an Arduino, which is then deaf for about 2 s
+PATIENCE = 1.0  # s, for a device that has already answered
+PERIOD_TOLERANCE = 0.01
+LONGEST_WATCHDOG = 30_000  # ticks; a command quotes only 16 bits of its tick
+_REFLASH = "Write the firmware with `rig firmware RIG DIR --upload PORT`."
+
+
+def greet(session: Session, bench: Bench) -> Identity:
+    """Say hello, which also disarms the device, and check that it suits the rig."""
+    fields = session.ask(Kind.HELLO, patience=BOOT_TIME)
+    if fields is None:
+        heard = "sent nothing" if not session.heard else "sent only bytes that are not ours"
+        raise RigError(
+            f"The device {heard} in {BOOT_TIME:g} s. Check the port and driver.baud. {_REFLASH}"
+        )
+    identity = Identity(*fields)
+    if identity.version != wire.VERSION:
+        raise RigError(
+            f"The device speaks protocol {identity.version}, not {wire.VERSION}. {_REFLASH}"
+        )
+    if len(bench.joint) > wire.SLOTS:
+        raise bench._error("joint", f"this driver serves at most {wire.SLOTS} joints.")
+    if not identity.features & Feature.FLOATS:
+        _check_integers(bench)
+    return identity
+
+
+def _check_integers(bench: Bench) -> None:
+    for i, joint in enumerate(bench.joint):
+        if not bench.resolution(i):
+            problem = "is missing, and this device reports counts. Add it."
+            raise bench._error(f"joint.{i + 1}.encoder.counts_per_rev", problem)
+        if joint.motor and joint.motor.mode != "torque" and not joint.motor.supply:
+            problem = "is missing, and this device sets a duty. Add it."
+            raise bench._error(f"joint.{i + 1}.motor.supply_voltage", problem)
+
+
+def describe(session: Session, identity: Identity) -> tuple[Channel, ...]:
+    """The extra channels in a float state."""
+    channels = []
+    for number in range(identity.channels):
+        fields = _answer(session, Kind.DESCRIBE, wire.DESCRIBE.pack(number))
+        name, unit, source = map(wire.text, fields)
+        known = source if source in typing.get_args(Source) else "measured"
+        channels.append(Channel(name, unit, typing.cast(Source, known)))
+    return tuple(channels)
+
+
+def configure(session: Session, bench: Bench, index: bool) -> tuple[float, float, int]:
+    """Start the stream. Returns the device's period and watchdog in s, and its present tick."""
+    period = bench.loop.period
+    watchdog = int(bench.driver.watchdog / period + 1e-6)
+    if not 2 <= watchdog <= LONGEST_WATCHDOG:
+        span = f"from {2 * period:g} s to {LONGEST_WATCHDOG * period:g} s"
+        raise bench._error("driver.watchdog", f"must be {span} at this loop.rate. Change it.")
+    nanoseconds = round(period * 1e9)
+    motors = [_settings(joint) for joint in bench.joint] + [Settings()] * wire.SLOTS
+    body = wire.TIMING.pack(nanoseconds, watchdog, index)
+    body += b"".join(wire.SETTINGS.pack(*motor) for motor in motors[: wire.SLOTS])
+    reply = Reply(*_answer(session, Kind.CONFIGURE, body))
+    if reply.result == Result.MODE:
+        raise bench._error(
+            f"joint.{reply.value + 1}.motor.mode",
+            'the device has no motor in that mode there. Our firmware takes "voltage", and '
+            f'"current" given resistance and a signed sensor. {_REFLASH}',
+        )
+    kept = reply.value * 1e-9
+    if reply.result != Result.DONE or abs(kept / period - 1) > PERIOD_TOLERANCE:
+        nearest = f" Its nearest is {1 / kept:.0f} Hz." if kept else ""
+        raise bench._error(
+            "loop.rate",
+            f"the device cannot keep {bench.loop.rate:g} Hz.{nearest} Use that, or raise "
+            "driver.baud and write the firmware again.",
+        )
+    period = period if reply.value == nanoseconds else kept
+    return period, watchdog * period, reply.tick
+
+
+def _settings(joint: Joint) -> Settings:
+    motor = joint.motor
+    if motor is None:
+        return Settings()
+    voltage = min(motor.max_voltage or math.inf, motor.supply or math.inf)
+    effort = {"voltage": voltage, "current": motor.max_current, "torque": motor.max_torque}
+    return Settings(
+        mode=wire.MODES.index(motor.mode),
+        coast=motor.off == "coast",
+        supply_voltage=motor.supply or 0.0,
+        max_voltage=voltage,
+        max_effort=effort[motor.mode] or math.inf,
+        trip_current=joint.trips.current or math.inf,
+        resistance=motor.resistance or 0.0,
+        inductance=motor.inductance,
+    )
+
+
+def _answer(session: Session, kind: Kind, body: bytes) -> tuple:
+    fields = session.ask(kind, body, patience=PATIENCE)
+    if fields is None:
+        raise RigError("The device said hello, then stopped answering. Check its cable and power.")
+    return fields

@@ -1,0 +1,189 @@
+"""The simulated plant behind our own protocol. It keeps the rules that the firmware keeps."""
+
+import math
+
+from drivers._wire import messages as wire
+from drivers._wire.framing import DELIMITER, Deframer, frame
+from drivers._wire.messages import Kind, Layout, Result, Settings
+from rig._device.driver import Sample
+from rig._file.bench import Bench
+from sim._twin.sensors import Sensors
+from sim._twin.twin import Twin
+
+_OLDEST = 0x7FFF  # ticks; a command's age counts no higher
+_SHORTEST_PERIOD = 10_000  # ns
+_ROUNDING = 1 + 1e-6  # limits travel in single precision
+
+
+class NativeTwin(Twin):
+    """A command is applied over the whole period that follows the state it answers."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.plant.warm()
+        self._sensors = Sensors(bench, self.plant)
+        self._joints = len(bench.joint)
+        self._boot(reset_cause=0)
+
+    def reboot(self) -> None:
+        self._sensors.restart()
+        self._boot(reset_cause=wire.RESET_CAUSES.index("brown-out"))
+
+    def receive(self, data: bytes) -> bytes:
+        answers = b""
+        for message in self._deframer.feed(data):
+            kind, size = message[0], len(message)
+            if kind == Kind.COMMAND:
+                if size == self._layout.command.size:
+                    self._command(*self._layout.command.unpack(message)[1:])
+            elif kind == Kind.ARM:
+                if size == self._layout.arm.size:
+                    self._arm(*self._layout.arm.unpack(message)[1:])
+            elif size >= wire.HEADER.size:
+                serial = wire.HEADER.unpack_from(message)[1]
+                answers += self._request(kind, serial, bytes(message[wire.HEADER.size :]))
+        return answers
+
+    def tick(self) -> bytes:
+        if self.plant.enabled:
+            self.plant.command(self._effort)
+        self.plant.advance(self.period)
+        if self._armed and not self.plant.enabled:
+            self.plant.enable()  # on a tick, so that a run's first state is the initial state
+        sample = self._sensors.sense()
+        if not self._settings:
+            return self._beacon()
+        self._tick = (self._tick + 1) % wire.TICKS
+        self._age = min(self._age + 1, _OLDEST)
+        positions = self._sensors.positions()
+        if self._armed:
+            self._check(sample, positions)
+        status = self._fault | wire.ARMED * self._armed
+        for i, bit in enumerate(wire.LIMITED[: self._joints]):
+            if self._clamped[i] or (len(sample.limited) and sample.limited[i]):
+                status |= bit
+        head = (Kind.STATE, self._tick, self._answered & 0xFF, status)
+        readings = self._sensors.readings(self._index)
+        return frame(self._layout.state.pack(*head, *positions, *readings))
+
+    def _boot(self, reset_cause: int) -> None:
+        self._reset_cause = reset_cause
+        self._deframer = Deframer()
+        self._greeted = False
+        self._quiet = math.inf  # s since the last beacon
+        self._settings: list[Settings] = []  # empty until configured
+        self._index = False
+        self._layout = Layout(self._sensors.floats, False)
+        self._watchdog = self._tick = self._answered = self._fault = self._tokens = 0
+        self._age = _OLDEST
+        self._travel: tuple[float, ...] = ()
+        self._disarm()
+
+    def _disarm(self) -> None:
+        self._armed = False
+        self._token: int | None = None
+        self._effort = [0.0] * self._joints
+        self._clamped = [False] * self._joints
+        self.plant.disable()
+
+    def _trip(self, fault: str, joint: int = 0) -> None:
+        self._fault = self._fault or wire.FAULTS.index(fault) | wire.SECOND_JOINT * joint
+        self._disarm()
+
+    def _check(self, sample: Sample, positions: list[float]) -> None:
+        if self._age > self._watchdog:
+            self._trip("watchdog")
+        for i in range(self._joints):
+            if not self._travel[2 * i] <= positions[i] <= self._travel[2 * i + 1]:
+                self._trip("travel", i)
+            motor = self._settings[i]
+            in_amperes = len(sample.effort) and wire.MODES[motor.mode] in ("voltage", "current")
+            if in_amperes and abs(sample.effort[i]) > motor.trip_current:
+                self._trip("current", i)
+
+    def _command(self, tick: int, *efforts: float) -> None:
+        age = (self._tick - tick) & 0xFFFF
+        if age >= self._age:
+            return
+        self._age, self._answered = age, tick
+        for i, motor in enumerate(self._settings[: self._joints]):
+            mode, effort = wire.MODES[motor.mode], efforts[i]
+            if not self._armed or mode is None:
+                continue
+            if not math.isfinite(effort):
+                self._trip("non-finite", i)
+                return
+            if not self._sensors.floats:
+                effort *= wire.effort_step(mode, self._supply(i))
+            self._clamped[i] = abs(effort) > motor.max_effort * _ROUNDING
+            limit = math.copysign(motor.max_effort, effort)
+            self._effort[i] = limit if self._clamped[i] else effort
+
+    def _supply(self, joint: int) -> float:
+        motor = self.bench.joint[joint].motor
+        return (motor and motor.supply) or 0.0
+
+    def _arm(self, token: int, tick: int, *travel: float) -> None:
+        if token == self._token and (self._tick - tick) & 0xFFFF <= self._watchdog:
+            self._armed, self._token, self._travel = True, None, travel
+            self._age, self._answered = 0, self._tick
+
+    def _request(self, kind: int, serial: int, body: bytes) -> bytes:
+        result, value = Result.DONE, 0
+        if kind == Kind.HELLO and not body:
+            self._disarm()
+            self._greeted, self._settings = True, []
+            return self._identity(serial)
+        if kind == Kind.DESCRIBE and len(body) == 1 and body[0] < len(self._sensors.channels):
+            words = (word.encode() for word in self._sensors.channels[body[0]])
+            return _answer(Kind.CHANNEL, serial, wire.CHANNEL.pack(*words))
+        if kind == Kind.STOP and not body:
+            self._disarm()
+        elif kind == Kind.CLEAR and not body and self._settings:
+            result, value = self._clear()
+        elif kind == Kind.CONFIGURE and len(body) == wire.CONFIGURE_SIZE and self._greeted:
+            result, value = self._configure(body)
+        else:
+            return b""
+        return _answer(Kind.REPLY, serial, wire.REPLY.pack(result, self._tick, value))
+
+    def _clear(self) -> tuple[Result, int]:
+        if self._armed:
+            return Result.ARMED, 0
+        self._fault = 0
+        if self._token is None:
+            self._token = self._tokens = self._tokens % 0xFFFF + 1
+        return Result.DONE, self._token
+
+    def _configure(self, body: bytes) -> tuple[Result, int]:
+        if self._armed:
+            return Result.ARMED, 0
+        period, watchdog, index = wire.TIMING.unpack_from(body)
+        settings = [Settings(*m) for m in wire.SETTINGS.iter_unpack(body[wire.TIMING.size :])]
+        modes = [joint.motor and joint.motor.mode for joint in self.bench.joint] + [None]
+        for i, motor in enumerate(settings):
+            if motor.mode not in (0, wire.MODES.index(modes[i])):
+                return Result.MODE, i
+        if period < _SHORTEST_PERIOD:
+            return Result.PERIOD, _SHORTEST_PERIOD
+        if period != round(self.period * 1e9):
+            self.period = period * 1e-9
+        self._settings, self._watchdog, self._index = settings, watchdog, index
+        self._layout = Layout(self._sensors.floats, index, len(self._sensors.channels))
+        return Result.DONE, period
+
+    def _beacon(self) -> bytes:
+        self._quiet += self.period
+        if self._greeted or self._quiet < wire.BEACON:
+            return b""
+        self._quiet = 0.0
+        return self._identity(wire.UNASKED)
+
+    def _identity(self, serial: int) -> bytes:
+        sensors = self._sensors
+        facts = (sensors.features, len(sensors.channels), self._reset_cause)
+        return _answer(Kind.IDENTITY, serial, wire.IDENTITY.pack(wire.VERSION, *facts, b"twin"))
+
+
+def _answer(kind: Kind, serial: int, body: bytes) -> bytes:
+    return DELIMITER + frame(wire.HEADER.pack(kind, serial) + body)

@@ -1,0 +1,86 @@
+"""Rigs and a tapped link, for testing our own protocol against its twin and its firmware."""
+
+from drivers._native import Native
+from drivers._wire import messages as wire
+from drivers._wire.framing import Deframer
+from rig._file.bench import Bench
+from sim._twin.lockstep import LockStep
+
+MOTOR = {
+    "mode": "voltage",
+    "resistance": 2.4,
+    "inductance": 1e-3,
+    "torque_constant": 0.02,
+    "rotor_inertia": 1e-6,
+    "gear_ratio": 20,
+    "supply_voltage": 12,
+    "max_voltage": 9,
+}
+LINK = {"mass": 0.2, "length": 0.2, "com": 0.1, "inertia": 7e-4, "friction": {"viscous": 0.002}}
+
+
+def make_bench(kind="two-link", counts=4096, changes=None):
+    joint = {**LINK, "motor": MOTOR} | ({"encoder": {"counts_per_rev": counts}} if counts else {})
+    data = {"mechanism": {"kind": kind}, "joint": [joint] * (2 if kind == "two-link" else 1)}
+    data["joint"] = [{k: dict(v) if isinstance(v, dict) else v for k, v in j.items()}
+                     for j in data["joint"]]  # fmt: skip
+    return Bench._from_data(data, changes=changes)
+
+
+class Tap(LockStep):
+    """A link whose bytes a test can read and change, either way."""
+
+    def __init__(self, twin):
+        super().__init__(twin)
+        self.written = []
+        self.down = self.up = lambda data: data
+
+    def write(self, data):
+        self.written.append(data)
+        super().write(self.down(data))
+
+    def inject(self, data):
+        super().write(data)
+
+    def read(self, deadline):
+        while True:
+            data = self.up(super().read(deadline))
+            if data or self.now() >= deadline:
+                return data
+
+    def sent(self, kind):
+        """Each write that held this kind of message."""
+        return [d for d in self.written if any(m[0] == kind for m in Deframer().feed(d))]
+
+
+def attach(twin, bench=None, link=None):
+    driver = Native()
+    driver.bench = bench or twin.bench
+    driver.link = driver.clock = link or Tap(twin)
+    return driver
+
+
+def connect(twin, bench=None):
+    driver = attach(twin, bench)
+    driver.device = driver.connect()
+    return driver
+
+
+def drive(driver, effort, ticks):
+    """Answer so many states with one effort, and return their samples."""
+    samples = []
+    for _ in range(4 * ticks + 50):
+        if new := driver.read():
+            samples += new
+            driver.write(effort)
+        if len(samples) >= ticks:
+            return samples
+    raise AssertionError("the stream stopped")
+
+
+def extra(driver, sample, name):
+    return sample.extra[[channel.name for channel in driver.device.channels].index(name)]
+
+
+def request(kind, body=b"", serial=7):
+    return wire.HEADER.pack(kind, serial) + body
