@@ -174,7 +174,7 @@ def test_a_run_names_its_channels_and_its_fault():
 def test_a_run_rebuilds_its_bench():
     rig = {"format": 1, "mechanism": {"kind": "rotor"}, "joint": [{"inertia": 0.25}]}
     run = Run(dataclasses.replace(HEADER, rig=rig), ticks(0, 1), [])
-    assert run.bench.joints[0].inertia == 0.25
+    assert run.bench.joint[0].inertia == 0.25
     assert "bench" not in vars(pickle.loads(pickle.dumps(run)))
 
 
