@@ -1,0 +1,95 @@
+"""How equations are compiled and cached.
+
+Kernels allocate nothing and use no fastmath, so every loop that calls them agrees bit for bit.
+"""
+
+import hashlib
+import logging
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_ROOT = Path(__file__).parents[1]
+_IMPORT = re.compile(rb"^from ((?:rig|sim|controllers)\.[\w.]+) import", re.MULTILINE)
+# Without the runtime, an allocation fails to compile. Dividing by zero gives NaN, which faults.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def jitable(function: F) -> F:
+    """An equation: compiled where a kernel calls it, and plain Python anywhere else."""
+    return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+def kernel(function: F) -> F:
+    """A compiled function that Python calls. Pass it a record as `Record.array`."""
+    saved = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(_cache_folder() / _fingerprint(function.__module__))
+    try:
+        options = _OPTIONS | {"no_cfunc_wrapper": False}  # a kernel may be another's argument
+        return cast(F, numba.njit(cache=True, **options)(function))
+    finally:
+        numba.config.CACHE_DIR = saved
+
+
+@cache
+def _cache_folder() -> Path:
+    """Outside the package, whose folder may be read-only."""
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("torquebench"))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return Path(tempfile.mkdtemp(prefix="torquebench-"))
+    return folder
+
+
+@cache
+def _source(module: str) -> bytes:
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    return path.read_bytes() if path.is_file() else b""
+
+
+@cache
+def _fingerprint(module: str) -> str:
+    """A hash of a module and all of ours that it imports: numba watches only the one file."""
+    seen, waiting = set(), [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in seen and not name.startswith("rig._file"):  # which holds no equations
+            seen.add(name)
+            waiting += [found.decode() for found in _IMPORT.findall(_source(name))]
+    digest = hashlib.sha256(numba.__version__.encode())
+    for name in sorted(seen):
+        digest.update(_source(name))
+    return digest.hexdigest()[:16]
+
+
+class _Notice(event.Listener):
+    """Says once why the first run waits."""
+
+    said = False
+
+    def on_start(self, event: Any) -> None:
+        module = event.data["dispatcher"].py_func.__module__ or ""
+        if not self.said and module.startswith(("rig.", "sim.", "controllers.")):
+            self.said = True
+            logging.getLogger("rig").warning(
+                "Compiling for this machine. It takes up to half a minute, the first time only."
+            )
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

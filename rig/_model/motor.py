@@ -1,0 +1,118 @@
+"""The DC motor, its drive, its gears and its heat, all as the joint sees them.
+
+    L i' = V − R i − N k v        torque = N k i, less what the gears lose
+
+L/R is often far below a step, so the current is solved in closed form, for a speed that changes
+steadily over the step.
+"""
+
+import numpy as np
+
+from rig._jit import jitable
+from rig._model.friction import clip
+from rig._model.parameters import TORQUE, VOLTAGE
+from rig._model.record import Rec
+
+# What a winding does over one step. Each current falls by its slope times the gain in speed.
+# volts, mean current, its slope, final current, its slope, variance of the switching transient
+Flow = tuple[float, float, float, float, float, float]
+
+
+@jitable
+def resistance_at(joint: Rec, temperature: float) -> float:
+    return joint.resistance * (1 + joint.temperature_coefficient * (temperature - joint.ambient))
+
+
+@jitable
+def _lag(joint: Rec, resistance: float, h: float) -> tuple[float, float, float]:
+    """What is left of a transient after `h`, its mean, and how far a ramp's mean has followed."""
+    if joint.inductance == 0:
+        return 0.0, 0.0, 1.0
+    x = h * resistance / joint.inductance
+    if x < 1e-4:
+        return np.exp(-x), 1 - x / 2 + x * x / 6, x / 3
+    left = np.exp(-x)
+    mean = (1 - left) / x
+    return left, mean, 1 - 2 * (1 - mean) / x
+
+
+@jitable
+def winding(joint: Rec, resistance: float, volts: float, i: float, v: float, h: float) -> Flow:
+    """A voltage held for `h`, from current `i` and joint speed `v`."""
+    left, mean, followed = _lag(joint, resistance, h)
+    slope = joint.gain / resistance
+    steady = volts / resistance - slope * v
+    transient = i - steady
+    variance = transient * transient * max(mean * (0.5 + 0.5 * left - mean), 0.0)
+    return (
+        volts,
+        steady + transient * mean,
+        0.5 * slope * followed,
+        steady + transient * left,
+        slope * (1 - mean),
+        variance,
+    )
+
+
+@jitable
+def regulated(joint: Rec, resistance: float, i: float, v: float) -> Flow:
+    """A current that the drive holds."""
+    return resistance * i + joint.gain * v, i, 0.0, i, 0.0, 0.0
+
+
+@jitable
+def drive(
+    joint: Rec, resistance: float, command: float, i: float, v: float, h: float, braking: bool
+) -> Flow:
+    """A command in the drive's own unit. A current loop yields where the voltage runs out."""
+    volts = 0.0 if braking else command
+    if joint.mode != VOLTAGE and not braking:
+        wanted = command / joint.gain if joint.mode == TORQUE else command
+        if resistance == 0:
+            return regulated(joint, resistance, wanted, v)
+        left, _, _ = _lag(joint, resistance, h)
+        needed = resistance * (wanted - left * i) / (1 - left) + joint.gain * v
+        volts = clip(needed, -joint.max_voltage, joint.max_voltage)
+        if volts == needed:
+            return regulated(joint, resistance, wanted, v)
+    return winding(joint, resistance, volts, i, v, h)
+
+
+@jitable
+def electrical_energy(
+    joint: Rec, resistance: float, flow: Flow, i: float, mean: float, v: float, dv: float, h: float
+) -> tuple[float, float]:
+    """J supplied and J lost in copper over a step from current `i`, whose mean was `mean`."""
+    volts, _, _, final, slope, variance = flow
+    ramp = slope * dv
+    copper = resistance * h * (mean * mean + variance + ramp * ramp / 12)
+    if slope != 0:
+        return volts * mean * h, copper
+    # A current loop moves its voltage with the back-EMF, and fills the inductance at once.
+    magnetic = 0.5 * joint.inductance * (final * final - i * i)
+    return copper + magnetic + joint.gain * (v + 0.5 * dv) * mean * h, copper
+
+
+@jitable
+def gear_drag(joint: Rec, torque: float, direction: float) -> float:
+    """The size of the gears' friction. They pass η of the power, whichever way it flows."""
+    if torque * direction >= 0:
+        return abs(torque) * (1 - joint.efficiency)
+    return abs(torque) * (1 / joint.efficiency - 1)
+
+
+@jitable
+def delivered(joint: Rec, torque: float, v: float) -> float:
+    """What reaches the joint of the motor's torque. At rest, the motor is the one that pushes."""
+    direction = v if v != 0 else torque
+    return torque - np.copysign(gear_drag(joint, torque, direction), direction)
+
+
+@jitable
+def warmed(joint: Rec, temperature: float, copper: float, h: float) -> float:
+    """The winding's temperature after `copper` joules in `h`: one thermal mass, one path out."""
+    if joint.heat_capacity == 0:
+        return temperature
+    conductance = 1 / joint.thermal_resistance
+    gained = copper - conductance * (temperature - joint.ambient) * h
+    return temperature + gained / (joint.heat_capacity + 0.5 * conductance * h)
