@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 from rig._errors import RigError, suggest
 
 MAX_BYTES = 2 * 10**9
+MAX_LINES = 10**7
 _MAX_LINE = 10**6  # characters
 _SAMPLE = 1000  # lines from which the layout is judged
-_JOIN = "\x1f"  # a row is kept as one string: a tenth of the memory of its cells
+_JOIN = "\x1f"  # a row is kept as one string: far smaller than a list of cells
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][-+−]?\d+)?")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand times 1.234
@@ -117,7 +118,7 @@ class Table:
 
 
 def read_table(path: str | os.PathLike[str]) -> Table:
-    """Read a file of at most `MAX_BYTES`, with a row of column names above rows of numbers."""
+    """Read a file within `MAX_BYTES` and `MAX_LINES`: column names above rows of numbers."""
     path = Path(path).expanduser()
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -135,6 +136,8 @@ def _checked(lines: Iterable[str], path: Path) -> Iterator[str]:
     for number, line in enumerate(lines, 1):
         if "\0" in line or _JOIN in line or len(line) >= _MAX_LINE:
             raise RigError(f"{path}, line {number}: this is not CSV text. Save it as CSV UTF-8.")
+        if number > MAX_LINES:
+            raise RigError(f"{path} is over the limit of {MAX_LINES:,} lines. Split it.")
         yield line
 
 

@@ -101,8 +101,12 @@ def test_what_is_wrong_or_ambiguous_is_named(read, text, message):
 def test_a_missing_or_huge_file_is_refused(read, tmp_path, monkeypatch):
     with pytest.raises(RigError, match=r"none.csv: No such file"):
         read_table(tmp_path / "none.csv")
+    monkeypatch.setattr(module, "MAX_LINES", 2)
+    assert len(read("t,q1\n0,1\n")) == 1
+    with pytest.raises(RigError, match="over the limit of 2 lines"):
+        read("t,q1\n0,1\n1,2\n")
     monkeypatch.setattr(module, "MAX_BYTES", 8)
-    with pytest.raises(RigError, match="over the limit"):
+    with pytest.raises(RigError, match=r"over the limit of .* GB"):
         read("t,q1\n0,1\n")
 
 
