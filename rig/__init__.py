@@ -1,1 +1,75 @@
-"""Hardware-in-the-loop control and actuator tests."""
+"""Hardware-in-the-loop control and actuator tests for DC-motor rigs.
+
+bench = rig.load("rig.toml")
+run = rig.simulate(bench, duration=5)
+run["q1"]
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rig._control.controller import Controller, Reference, State, signal
+    from rig._device.driver import Device, Driver, Sample
+    from rig._errors import RigError
+    from rig._file.bench import Bench, load
+    from rig._file.parameters import parameter
+    from rig._log.channel import Channel
+    from rig._log.reader import read_log
+    from rig._log.run import Run
+    from rig._loop.session import run
+    from rig._model.model import Model
+    from rig._safety.faults import Fault
+    from sim._simulate import simulate
+
+__all__ = [
+    "Bench",
+    "Channel",
+    "Controller",
+    "Device",
+    "Driver",
+    "Fault",
+    "Model",
+    "Reference",
+    "RigError",
+    "Run",
+    "Sample",
+    "State",
+    "load",
+    "parameter",
+    "read_log",
+    "run",
+    "signal",
+    "simulate",
+]
+
+# Imported at first use, so that `import rig` loads neither numba nor Qt.
+_HOMES = {
+    "rig._control.controller": ("Controller", "Reference", "State", "signal"),
+    "rig._device.driver": ("Device", "Driver", "Sample"),
+    "rig._errors": ("RigError",),
+    "rig._file.bench": ("Bench", "load"),
+    "rig._file.parameters": ("parameter",),
+    "rig._log.channel": ("Channel",),
+    "rig._log.reader": ("read_log",),
+    "rig._log.run": ("Run",),
+    "rig._loop.session": ("run",),
+    "rig._model.model": ("Model",),
+    "rig._safety.faults": ("Fault",),
+    "sim._simulate": ("simulate",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    from rig._errors import refuse_shadows, suggest
+
+    home = next((module for module, names in _HOMES.items() if name in names), None)
+    if home is None:
+        raise AttributeError(f"module 'rig' has no attribute '{name}'. {suggest(name, __all__)}")
+    refuse_shadows(home.partition(".")[0])
+    value = globals()[name] = getattr(importlib.import_module(home), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,7 +1,13 @@
 """The error that a user can mend, and help in wording it."""
 
 import difflib
+import importlib.util
+import sys
 from collections.abc import Iterable
+from pathlib import Path
+
+PACKAGES = ("rig", "gui", "sim", "controllers", "drivers")
+ROOT = Path(__file__).parents[1]  # the folder that holds them
 
 
 class RigError(Exception):
@@ -15,3 +21,16 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if near:
         return f"Did you mean '{near[0]}'?"
     return f"Choose from: {', '.join(names)}." if names else "Remove it."
+
+
+def refuse_shadows(package: str) -> None:
+    """Say so if a user's file, such as their own sim.py, stands in the place of our package."""
+    if package not in PACKAGES:
+        return
+    module = sys.modules.get(package)
+    spec = module.__spec__ if module else importlib.util.find_spec(package)
+    if spec and spec.origin and Path(spec.origin).parents[1].resolve() != ROOT.resolve():
+        raise RigError(
+            f"{spec.origin} hides torquebench's own '{package}' package from Python. "
+            f"Rename it, for instance to my_{package}."
+        )

@@ -31,13 +31,13 @@ def jitable(function: F) -> F:
     return cast(F, register_jitable(**_OPTIONS)(function))
 
 
-def kernel(function: F) -> F:
+def kernel(function: Callable[..., Any]) -> Any:
     """A compiled function that Python calls. Pass it a record as `Record.array`."""
     saved = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder() / _fingerprint(function.__module__))
     try:
         options = _OPTIONS | {"no_cfunc_wrapper": False}  # a kernel may be another's argument
-        return cast(F, numba.njit(cache=True, **options)(function))
+        return numba.njit(cache=True, **options)(function)
     finally:
         numba.config.CACHE_DIR = saved
 

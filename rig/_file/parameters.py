@@ -51,10 +51,16 @@ def parameter(
     return Parameter(default, unit, min, max, doc)
 
 
+def vector(size: int, default: Any = ..., **details: Any) -> Any:
+    """A parameter that has `size` values, however many joints there are."""
+    return Parameter(default, size=size, **details)
+
+
 class Configurable:
     """Annotated attributes are parameters, set by keyword or from the rig file."""
 
     _declared: ClassVar[dict[str, Any]] = {}
+    _floats_spread: ClassVar[bool] = True  # a `float` may be given one value a joint
 
     def __init_subclass__(cls, contract: bool = False) -> None:
         """The attributes of a `contract` class, such as `Driver`, are not parameters."""
@@ -75,7 +81,7 @@ class Configurable:
 
 
 @cache
-def parameters_of(kind: type[Configurable]) -> dict[str, Parameter]:
+def parameters_of(kind: type) -> dict[str, Parameter]:
     try:
         hints = typing.get_type_hints(kind)
     except NameError as error:
@@ -108,6 +114,7 @@ def checked(
     """Every parameter in SI and within bounds, defaults included. Raises `BadKey`."""
     declared = parameters_of(kind)
     lists = frozenset(k for k, v in values.items() if isinstance(v, list | tuple | np.ndarray))
+    lists = lists if kind._floats_spread else frozenset()
     schema = _schema(kind, lists)
     given = dict(read(schema, values, path, sliding).model_dump(exclude_unset=True))
     # A second pass takes the defaults through the same units and broadcasting.
@@ -121,7 +128,7 @@ def checked(
 
 
 @cache
-def _schema(kind: type[Configurable], lists: frozenset[str]) -> type[Section]:
+def _schema(kind: type, lists: frozenset[str]) -> type[Section]:
     """A section for the class. A `float` that is given as a list holds one value a joint."""
     fields: dict[str, Any] = {}
     for name, p in parameters_of(kind).items():

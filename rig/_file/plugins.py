@@ -2,7 +2,7 @@
 
 import hashlib
 import importlib.metadata
-import importlib.util
+import os
 import sys
 import traceback
 import types
@@ -10,14 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rig._errors import RigError, suggest
+from rig._errors import PACKAGES, ROOT, RigError, refuse_shadows, suggest
 from rig._file.bench import Bench
 from rig._file.parameters import Configurable, checked, parameters_of
 from rig._file.section import BadKey, choose
 
 C = TypeVar("C", bound=Configurable)
-_PACKAGES = ("rig", "gui", "sim", "controllers", "drivers")
-_ROOT = Path(__file__).parents[2]
 
 
 @cache
@@ -28,19 +26,6 @@ def entry_points(group: str) -> dict[str, importlib.metadata.EntryPoint]:
 def load_entry(group: str, name: str) -> Any:
     refuse_shadows(entry_points(group)[name].module.partition(".")[0])
     return entry_points(group)[name].load()
-
-
-def refuse_shadows(package: str) -> None:
-    """Say so if a user's file, such as their own sim.py, stands in the place of our package."""
-    if package not in _PACKAGES:
-        return
-    module = sys.modules.get(package)
-    spec = module.__spec__ if module else importlib.util.find_spec(package)
-    if spec and spec.origin and Path(spec.origin).parents[1].resolve() != _ROOT.resolve():
-        raise RigError(
-            f"{spec.origin} hides torquebench's own '{package}' package from Python. "
-            f"Rename it, for instance to my_{package}."
-        )
 
 
 def find(bench: Bench, table: str, base: type[C], kind: str) -> type[C]:
@@ -122,7 +107,7 @@ def load_file(path: Path) -> types.ModuleType:
 
 def user_traceback(error: BaseException) -> str:
     """The traceback without our own frames, so that it points at the user's line."""
-    ours = tuple(str(_ROOT / package / "_")[:-1] for package in _PACKAGES)
+    ours = tuple(f"{ROOT / package}{os.sep}" for package in PACKAGES)
     report = traceback.TracebackException.from_exception(error)
     theirs = [frame for frame in report.stack if not frame.filename.startswith(ours)]
     lines = traceback.format_list(theirs) + list(report.format_exception_only())

@@ -63,7 +63,7 @@ def read(kind: type[S], data: Any, path: str, sliding: Sequence[bool], joint: in
     spellings = {plain(name): name for name in fields}
     values: dict[str, Any] = {}
     for given, value in data.items():
-        name = given if given in fields else spellings.get(plain(given), given)
+        name = given if given in fields else spellings.get(plain(given), str(given))
         if name in values:
             raise BadKey(prefix + name, "is given twice. Remove one.")
         if name in fields:

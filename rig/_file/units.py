@@ -15,7 +15,7 @@ _LONGEST = 60  # characters
 def _registry() -> Any:
     import pint
 
-    units = pint.UnitRegistry(on_redefinition="ignore", autoconvert_offset_to_baseunit=True)
+    units: Any = pint.UnitRegistry(on_redefinition="ignore", autoconvert_offset_to_baseunit=True)
     # Datasheet spellings. pint's own "Nm" is a yarn count.
     for definition in ("Nm = N * m", "rev = turn", "RPM = rpm", "Ohm = ohm", "ozin = ozf * inch"):
         units.define(definition)

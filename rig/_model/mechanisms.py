@@ -123,7 +123,7 @@ def tip(m: Rec, q1: Scalar, q2: Scalar) -> tuple[Scalar, ...]:
     A Furuta pendulum is unrolled: x runs along the circle that its arm sweeps.
     """
     l1, l2 = m.joint[0].length, m.joint[1].length
-    if m.kind == CART_POLE or m.kind == FURUTA:  # noqa: SIM109 (numba compiles this faster)
+    if m.kind == CART_POLE or m.kind == FURUTA:
         radius = l1 if m.kind == FURUTA else 1.0
         x, y = l2 * np.sin(q2), -l2 * np.cos(q2)
         return radius * q1 + x, y, radius, -y, 0.0, x

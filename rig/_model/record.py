@@ -39,6 +39,7 @@ class Record:
         # Kernels take this array of one: numba unboxes it 40 times faster than a bare record.
         self.array = np.zeros(1, dtype)
         self.flat = self.array.view(np.float64)
+        self.floats: Any = self.flat.data  # reads or writes one float faster than `flat` does
         self.at = _places(dtype)
         for name, value in vars(values or SimpleNamespace()).items():
             if name != "joint":
@@ -48,7 +49,7 @@ class Record:
                 self[name, j] = value
 
     def __getitem__(self, key: str | tuple[str, int]) -> float:
-        return self.flat.item(self.at[key])
+        return self.floats[self.at[key]]
 
     def __setitem__(self, key: str | tuple[str, int], value: float) -> None:
         self.flat[self.at[key]] = value

@@ -42,6 +42,7 @@ class Trip(IntEnum):
     TRAVEL = 2
     SPEED = 3
     CURRENT = 4
+    CONTROLLER_ERROR = 5
 
     @property
     def fault(self) -> str:

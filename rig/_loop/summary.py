@@ -1,0 +1,42 @@
+"""A run's closing summary, in words."""
+
+from typing import Any
+
+from rig._file.bench import Bench
+
+_LEDGER = {
+    "energy_supplied": "supplied",
+    "loss_copper": "lost in copper",
+    "loss_gear": "lost in gears",
+    "work_actuator": "work at the joints",
+    "loss_friction": "lost to friction",
+}
+
+
+def describe(summary: dict[str, Any], bench: Bench) -> str:
+    ending = f"fault ({summary['fault']})" if summary["fault"] else summary["status"]
+    rows = [("Run", f"{ending} after {summary['duration']:.3f} s, {summary['ticks']} ticks")]
+    for j in range(len(bench.joint)):
+        rms, peak, unit = summary["rms_error"][j], summary["peak_error"][j], bench._unit("{q}", j)
+        if rms is not None and peak is not None:
+            saturated = f"saturated for {summary['saturated_time'][j]:.3f} s"
+            error = f"error {rms:.3g} {unit} RMS, {peak:.3g} {unit} at most"
+            rows.append((f"Joint {j + 1}", f"{error}; {saturated}"))
+    if summary["energy_residual"] is not None:
+        parts = [
+            f"{summary[name]:.4g} J {words}"
+            for name, words in _LEDGER.items()
+            if summary.get(name) is not None
+        ]
+        rows += [("Energy", ", ".join(parts[:-2]))] if parts[:-2] else []
+        rows += [("" if parts[:-2] else "Energy", ", ".join(parts[-2:]))]
+        rows.append(("", f"at most {summary['energy_residual']:.2g} J unexplained"))
+    if "period_error_p99_us" in summary:
+        period = f"period error {summary['period_error_p99_us']:.0f} us (99th percentile)"
+        rows.append(("Timing", f"{summary['missed_ticks']} ticks missed, {period}"))
+        priority = "real-time" if summary["real_time_priority"] else "ordinary"
+        memory = "locked" if summary["memory_locked"] else "not locked"
+        rows.append(("", f"{priority} priority, memory {memory}"))
+    if summary["log"]:
+        rows.append(("Log", summary["log"]))
+    return "\n".join(f"{label:<9}{text}" for label, text in rows)

@@ -1,0 +1,1 @@
+"""Ready-made rigs, and the project that `rig init` writes."""

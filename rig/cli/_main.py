@@ -1,0 +1,60 @@
+"""The entry point. Each module beside this one that has a `command` is a subcommand."""
+
+import importlib
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rig._errors import RigError
+
+_ORDER = ("demo", "init", "sim", "run", "gui", "twin")  # in the help; the rest follow by name
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"torquebench {version('torquebench')}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Control a DC-motor rig in real time, or test the same controller in simulation.
+
+    Start with `rig demo`. Exit status: 0 done, 1 a check failed, 2 bad input or no device,
+    3 a fault stopped the run.
+    """
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        callback=_top,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    names = [module.name[1:] for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    for name in sorted(names, key=lambda n: (_ORDER.index(n) if n in _ORDER else len(_ORDER), n)):
+        module = importlib.import_module(f"rig.cli._{name}")
+        if hasattr(module, "command"):
+            app.command(name)(module.command)
+            for alias in getattr(module, "ALIASES", ()):
+                app.command(alias, hidden=True)(module.command)
+    return app
+
+
+def main() -> None:
+    try:
+        application()(prog_name="rig")
+    except RigError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,40 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rig._file.bench import Bench
+
+Rig = Annotated[Path, typer.Argument(metavar="RIG", help="The rig file.", show_default=False)]
+Port = Annotated[
+    str | None,
+    typer.Option("--port", metavar="PORT", help="The serial port, if not the rig file's."),
+]
+Duration = Annotated[
+    float | None,
+    typer.Option("--duration", metavar="SECONDS", help="How long to run. Parking follows it."),
+]
+Log = Annotated[
+    Path | None, typer.Option("--log", metavar="FILE", help="Record to this new MCAP file.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Arm without asking.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a key of the rig file, as in `joint.1.mass=0.3`. Repeatable.",
+    ),
+]
+
+
+def load_rig(path: Path, settings: list[str] | None) -> "Bench":
+    from rig._file.bench import load
+    from rig._file.paths import parse_settings
+
+    return load(path, parse_settings(settings or ()))

@@ -1,0 +1,59 @@
+"""What commands say and ask. Results go to standard output, and all else to standard error."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from rig._errors import RigError
+
+if TYPE_CHECKING:
+    from rig._file.bench import Bench
+    from rig._loop.session import Outcome
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, allow_nan=False))
+
+
+def confirm(question: str, otherwise: str = "Pass --yes to arm without being asked.") -> bool:
+    """Ask yes or no. With nobody to answer, refuse and say `otherwise`."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline() if sys.stdin else ""):
+        say("")
+        raise RigError(f"There is nobody to answer. {otherwise}")
+    return answer.strip().lower() in ("y", "yes")
+
+
+@contextlib.contextmanager
+def progress_bar(label: str, total: float = 1.0) -> Iterator[Callable[[float], None]]:
+    """Yields a function to call with the work done so far. It draws only on a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def conclude(outcome: "Outcome", bench: "Bench", as_json: bool) -> None:
+    """Print a run's closing summary, and exit with its status."""
+    from rig._loop.summary import describe
+
+    if as_json:
+        print_json(outcome.summary)
+    else:
+        print(describe(outcome.summary, bench))
+    if outcome.fault:
+        say(f"Fault: {outcome.fault}")
+        raise typer.Exit(3)

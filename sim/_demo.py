@@ -1,0 +1,30 @@
+"""The main job with no set-up: a twin, and the real-time loop over its serial port."""
+
+import tempfile
+from pathlib import Path
+
+from rig._file.bench import Bench, load
+from rig._loop.connection import Connection
+from rig._loop.loop import Loop
+from rig._loop.session import Outcome, new_log_name, perform
+from rig._loop.ticker import check_duration
+from rig._presets.project import preset_path
+from sim._twin.process import running_twin
+
+DURATION = 16.0  # s: twice round the preset's path
+
+
+def demo_bench() -> Bench:
+    # A busy laptop can pause for longer than a bench would allow, and nothing here can be hurt.
+    return load(preset_path("two-link"), {"driver.watchdog": 0.5})
+
+
+def demo_log(bench: Bench) -> Path:
+    return new_log_name(bench, Path(tempfile.mkdtemp(prefix="torquebench-demo-")))
+
+
+def run_demo(duration: float | None) -> Outcome:
+    """With the live view in the terminal."""
+    bench, duration = demo_bench(), check_duration(DURATION if duration is None else duration)
+    with running_twin(bench) as port, Connection(bench, port) as connection:
+        return perform(Loop(connection), duration, demo_log(bench), view=True)
