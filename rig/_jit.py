@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,13 +33,27 @@ def jitable(function: F) -> F:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A compiled function that Python calls. Pass it a record as `Record.array`."""
-    saved = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_folder() / _fingerprint(function.__module__))
+    saved = numba.config.CACHE_LOCATOR_CLASSES
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}._Locator"
     try:
         options = _OPTIONS | {"no_cfunc_wrapper": False}  # a kernel may be another's argument
         return numba.njit(cache=True, **options)(function)
     finally:
-        numba.config.CACHE_DIR = saved
+        numba.config.CACHE_LOCATOR_CLASSES = saved
+
+
+class _Locator(caching.UserProvidedCacheLocator):
+    """Files a kernel by its sources alone, so that every install of them shares one compile."""
+
+    def __init__(self, function: Any, file: str) -> None:
+        self._py_file, self._lineno = file, function.__code__.co_firstlineno
+        self._cache_path = str(_cache_folder() / _fingerprint(function.__module__))
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> "_Locator":
+        locator = cls(function, file)
+        locator.ensure_cache_path()
+        return locator
 
 
 @cache

@@ -80,8 +80,12 @@ class Configurable:
             setattr(self, name, value)
 
 
-@cache
 def parameters_of(kind: type) -> dict[str, Parameter]:
+    return _parameters_of(kind)
+
+
+@cache
+def _parameters_of(kind: type) -> dict[str, Parameter]:
     try:
         hints = typing.get_type_hints(kind)
     except NameError as error:
@@ -109,7 +113,7 @@ def values_of(owner: Configurable) -> dict[str, Any]:
 
 
 def checked(
-    kind: type[Configurable], values: Mapping[str, Any], path: str, sliding: Sequence[bool]
+    kind: Any, values: Mapping[str, Any], path: str, sliding: Sequence[bool]
 ) -> dict[str, Any]:
     """Every parameter in SI and within bounds, defaults included. Raises `BadKey`."""
     declared = parameters_of(kind)
