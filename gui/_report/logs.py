@@ -1,0 +1,17 @@
+"""The report of one or more logs."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+
+from gui._report.page import Section, write_page
+from gui._report.run import comparison, run_name, run_sections
+from rig._log.run import Run
+
+
+def write_report(path: str | os.PathLike[str], runs: Sequence[Run], overwrite: bool) -> None:
+    sections: list[Section] = [comparison(runs)] if len(runs) > 1 else []
+    for run in runs:
+        prefix = f"{run_name(run)}: " if len(runs) > 1 else ""
+        sections += [dataclasses.replace(s, title=prefix + s.title) for s in run_sections(run)]
+    write_page(path, runs[0]._header.rig.get("name") or run_name(runs[0]), sections, overwrite)

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rig._file.output import refuse_existing
+from rig.cli._options import Overwrite
+from rig.cli._terminal import progress_bar
+
+
+def command(
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Run logs.")],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="FILE", help="The page, if not the first log's name.html."),
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write one self-contained HTML page of tracking, torque, saturation, energy and timing."""
+    from gui._report.logs import write_report
+    from rig._log.reader import read_log
+    from rig._log.run import Run
+
+    with progress_bar("Writing the report", len(logs) + 1) as progress:
+        runs: list[Run] = []
+        for log in logs:
+            runs.append(read_log(log, lambda share: progress(len(runs) + share)))
+        out = refuse_existing(out or logs[0].with_suffix(".html"), overwrite)
+        write_report(out, runs, overwrite)
+    print(out)
