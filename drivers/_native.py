@@ -1,7 +1,7 @@
 """Our own firmware, or its twin. The device keeps the clock, and the host answers its newest."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from drivers._wire import handshake
 from drivers._wire import messages as wire
@@ -9,6 +9,7 @@ from drivers._wire.messages import Feature, Kind, Reply, Result
 from drivers._wire.session import RETRY, Session
 from drivers._wire.units import Floats, Integers, Units
 from rig._device.driver import Device, Driver, Sample
+from rig._file.parameters import parameter
 from rig._safety.faults import Fault
 
 _STATE = int(Kind.STATE)
@@ -19,9 +20,14 @@ _TRIES = 5
 
 
 class Native(Driver):
-    """Speaks the protocol of docs/protocol.md."""
+    """Speaks the protocol of docs/protocol.md. Its keys say what firmware to build."""
 
     default_baud: ClassVar[int | None] = 500_000
+
+    board: Literal["uno", "nano", "nano-old", "mega", "leonardo", "micro", "generic"] | None = None
+    bridge: Literal["pwm-dir", "vnh5019"] | None = None
+    current_sensor: float | None = parameter(None, unit="V/A", min=0.01, max=10)
+    supply_divider: float | None = parameter(None, min=1, max=100)
 
     _session: Session | None = None
 
@@ -151,5 +157,6 @@ class Native(Driver):
             return Fault("drive-error", f"It turned its motors off, with fault code {code}.")
         if name == "watchdog":
             return Fault(name, limit=self.bench.driver.watchdog, unit="s")
-        joint = 2 if self._status & wire.SECOND_JOINT else 1
-        return Fault(name, joint=None if name == "e-stop" else joint)
+        if name == "e-stop":
+            return Fault(name, "The board's E-STOP pin must be closed to ground to arm.")
+        return Fault(name, joint=2 if self._status & wire.SECOND_JOINT else 1)

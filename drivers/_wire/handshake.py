@@ -34,17 +34,22 @@ def greet(session: Session, bench: Bench) -> Identity:
     if len(bench.joint) > wire.SLOTS:
         raise bench._error("joint", f"this driver serves at most {wire.SLOTS} joints.")
     if not identity.features & Feature.FLOATS:
-        _check_integers(bench)
+        check_integers(bench)
+    for i, joint in enumerate(bench.joint):
+        if joint.encoder.home == "index" and not identity.features & Feature.INDEX:
+            problem = f"the device reads no index pulse. {_REFLASH}"
+            raise bench._error(f"joint.{i + 1}.encoder.home", problem)
     return identity
 
 
-def _check_integers(bench: Bench) -> None:
+def check_integers(bench: Bench) -> None:
+    """Refuse a rig that lacks what turns counts and duty into SI."""
     for i, joint in enumerate(bench.joint):
         if not bench.resolution(i):
-            problem = "is missing, and this device reports counts. Add it."
+            problem = "is missing, and the device reports counts. Add it."
             raise bench._error(f"joint.{i + 1}.encoder.counts_per_rev", problem)
         if joint.motor and joint.motor.mode != "torque" and not joint.motor.supply:
-            problem = "is missing, and this device sets a duty. Add it."
+            problem = "is missing, and the device sets a duty. Add it."
             raise bench._error(f"joint.{i + 1}.motor.supply_voltage", problem)
 
 

@@ -74,8 +74,11 @@ class NativeTwin(Twin):
         self._settings: list[Settings] = []  # empty until configured
         self._index = False
         self._layout = Layout(self._sensors.floats, False)
-        self._watchdog = self._tick = self._answered = self._fault = self._tokens = 0
-        self._age = _OLDEST
+        self._watchdog = self._tokens = 0
+        self._tick: int = 0
+        self._answered: int = 0  # the tick that the newest command answered
+        self._age: int = _OLDEST  # of that command, in ticks
+        self._fault: int = 0  # as the status byte holds it
         self._travel: tuple[float, ...] = ()
         self._disarm()
 

@@ -11,16 +11,16 @@ from sim._plant.plant import Plant
 _PAD = (0,) * wire.SLOTS
 
 
-def index_pulse(bench: Bench, joint: int, before: float, after: float) -> float | None:
-    """Where a joint last passed its encoder's index on the way between two `Sample.q`.
+def resolution_of(bench: Bench, joint: int) -> float:
+    """rad or m a count of the encoder that the plant really has."""
+    return bench.plant.resolution(joint) or bench.resolution(joint)
 
-    The simulated index is at `home_position`, and comes again with each turn of the encoder.
-    """
+
+def index_of(bench: Bench, joint: int) -> tuple[float, float]:
+    """The `Sample.q` of an index pulse, which is at `home_position`, and the way to the next."""
     encoder = bench.plant.joint[joint].encoder
     turn = bench.plant.resolution(joint) * (encoder.counts_per_rev or 0) or 2 * math.pi
-    home = encoder.sign * encoder.home_position
-    was, now = (math.floor((q - home) / turn) for q in (before, after))
-    return None if was == now else home + turn * (now if now > was else now + 1)
+    return encoder.sign * encoder.home_position, turn
 
 
 class Sensors:
@@ -43,8 +43,9 @@ class Sensors:
             if present:
                 self.features |= feature
         self._joints = range(len(bench.joint))
-        self._resolution = [bench.plant.resolution(i) or bench.resolution(i) for i in self._joints]
-        self._indexed = [i for i in self._joints if bench.joint[i].encoder.home == "index"]
+        self._resolution = [resolution_of(bench, i) for i in self._joints]
+        indexed = [i for i in self._joints if bench.joint[i].encoder.home == "index"]
+        self._indexes = {i: index_of(bench, i) for i in indexed}
         self._origin = [0.0 for _ in self._joints]
         self._latches: list[float] = [math.nan if self.floats else wire.NO_INDEX] * wire.SLOTS
 
@@ -57,10 +58,10 @@ class Sensors:
 
     def sense(self) -> Sample:
         before, self._sample = self._sample, self._plant.sense()
-        for i in self._indexed:
-            pulse = index_pulse(self._bench, i, before.q[i], self._sample.q[i])
-            if pulse is not None:
-                self._latches[i] = self._position(i, pulse)
+        for i, (home, turn) in self._indexes.items():
+            was, now = ((sample.q[i] - home) // turn for sample in (before, self._sample))
+            if was != now:
+                self._latches[i] = self._position(i, home + turn * (now + (now < was)))
         return self._sample
 
     def positions(self) -> list[float]:

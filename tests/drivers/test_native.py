@@ -11,41 +11,27 @@ from drivers._wire.messages import Kind
 from rig._errors import RigError
 from rig._safety.faults import Fault
 from sim._twin.native import NativeTwin
-from tests.support.native import attach, connect, drive, extra, make_bench, request
+from tests.support.native import (
+    PUSH,
+    attach,
+    connect,
+    drive,
+    extra,
+    fault_of,
+    firmware,
+    make_bench,
+    request,
+    running,
+    wait,
+)
 
-PUSH = [3.0, -2.0]  # V
 
-
-@pytest.fixture(params=["integers", "floats"])
+@pytest.fixture(params=["integers", "floats", "firmware"])
 def build(request):
-    twins = []
-
-    def make(changes=None, kind="two-link"):
-        counts = None if request.param == "floats" else 4096
-        twins.append(NativeTwin(make_bench(kind, counts, changes)))
-        return twins[-1]
-
-    yield make
-    for twin in twins:
-        twin.close()
-
-
-def running(twin, zero=None):
-    driver = connect(twin)
-    driver.arm(zero)
-    drive(driver, PUSH, 5)
-    assert twin.plant.enabled
-    return driver
-
-
-def wait(driver, ticks):
-    driver.clock.sleep_until(driver.clock.now() + ticks * driver.bench.loop.period)
-
-
-def fault_of(driver, effort=PUSH, ticks=400):
-    with pytest.raises(Fault) as caught:
-        drive(driver, effort, ticks)
-    return caught.value
+    if request.param == "firmware":
+        return firmware
+    counts = None if request.param == "floats" else 4096
+    return lambda changes=None: NativeTwin(make_bench(counts=counts, changes=changes))
 
 
 def test_nothing_moves_until_armed(build):
@@ -171,8 +157,9 @@ def test_an_arm_that_was_held_up_does_not_arm(build, spoil):
 
 def test_a_new_connection_disarms(build):
     twin = build()
-    running(twin).link.inject(frame(request(Kind.HELLO)))
-    twin.tick(), twin.tick()
+    driver = running(twin)
+    driver.link.inject(frame(request(Kind.HELLO)))
+    wait(driver, 1)
     assert not twin.plant.enabled
 
 
@@ -283,10 +270,12 @@ def test_arming_outlasts_lost_frames(build):
 
 def test_the_link_delay_is_measured_even_while_disarmed(build):
     driver = connect(build())
-    assert extra(driver, drive(driver, PUSH, 9)[-1], "link_delay") == pytest.approx(1e-3, abs=1e-4)
+    direct = extra(driver, drive(driver, PUSH, 9)[-1], "link_delay")
+    assert 0.9e-3 < direct < 2.1e-3
     queue = [b""] * 3
     driver.link.down = lambda data: queue.append(data) or queue.pop(0)
-    assert extra(driver, drive(driver, PUSH, 9)[-1], "link_delay") == pytest.approx(4e-3, abs=1e-4)
+    held = extra(driver, drive(driver, PUSH, 9)[-1], "link_delay")
+    assert held - direct == pytest.approx(3e-3, abs=1e-4)
 
 
 @pytest.mark.parametrize("direction", [1, -1])

@@ -1,11 +1,23 @@
 """Rigs and a tapped link, for testing our own protocol against its twin and its firmware."""
 
+import ctypes.util
+import shutil
+from functools import cache
+
+import pytest
+
 from drivers._native import Native
+from drivers._sketch import toolchain
 from drivers._wire import messages as wire
 from drivers._wire.framing import Deframer
 from rig._file.bench import Bench
+from rig._safety.faults import Fault
+from sim._firmware import chip
+from sim._firmware.twin import FirmwareTwin
 from sim._twin.lockstep import LockStep
 
+PUSH = [3.0, -2.0]  # V
+SENSORS = {"driver.current_sensor": 0.4, "driver.supply_divider": 5}
 MOTOR = {
     "mode": "voltage",
     "resistance": 2.4,
@@ -25,6 +37,22 @@ def make_bench(kind="two-link", counts=4096, changes=None):
     data["joint"] = [{k: dict(v) if isinstance(v, dict) else v for k, v in j.items()}
                      for j in data["joint"]]  # fmt: skip
     return Bench._from_data(data, changes=changes)
+
+
+@cache
+def _has_emulator():
+    return toolchain.has_builder() and shutil.which("cc") and ctypes.util.find_library("simavr")
+
+
+def need_emulator():
+    if not _has_emulator():
+        pytest.skip(f"needs the Debian packages {toolchain.PACKAGES} {chip.PACKAGES}")
+
+
+def firmware(changes=None, kind="two-link"):
+    """The compiled firmware on an Uno, with current and supply sensors unless changed."""
+    need_emulator()
+    return FirmwareTwin(make_bench(kind, changes=SENSORS | (changes or {})))
 
 
 class Tap(LockStep):
@@ -76,6 +104,24 @@ def drive(driver, effort, ticks):
         if len(samples) >= ticks:
             return samples
     raise AssertionError("the stream stopped")
+
+
+def running(twin, zero=None):
+    driver = connect(twin)
+    driver.arm(zero)
+    drive(driver, PUSH, 5)
+    assert twin.plant.enabled
+    return driver
+
+
+def wait(driver, ticks):
+    driver.clock.sleep_until(driver.clock.now() + ticks * driver.bench.loop.period)
+
+
+def fault_of(driver, effort=PUSH, ticks=400):
+    with pytest.raises(Fault) as caught:
+        drive(driver, effort, ticks)
+    return caught.value
 
 
 def extra(driver, sample, name):

@@ -1,0 +1,1 @@
+"""From a rig file to a board that runs `drivers/firmware`: wiring, sketch, build and upload."""

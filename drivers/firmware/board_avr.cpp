@@ -1,0 +1,261 @@
+// The Uno, Nano, Mega, Leonardo and Micro, by their registers. Timer 0 paces the steps, so
+// millis() and delay() do not work. The PWM and encoder pins are fixed by the hardware.
+
+#include "encoder.h"
+
+#if !BOARD_IS_GENERIC
+
+#include <avr/sleep.h>
+#include <avr/wdt.h>
+
+#if F_CPU != 16000000L
+#error "This layer needs a 16 MHz board. For any other, set driver.board to generic."
+#endif
+
+namespace {
+
+volatile uint8_t due = 0;
+volatile int16_t converted[3];
+volatile uint8_t converting;
+uint8_t reset_flags __attribute__((section(".noinit")));
+
+// After a watchdog reset the watchdog still runs, so this comes before all other start-up code.
+__attribute__((naked, used, section(".init3"))) void keep_reset_flags() {
+  reset_flags = MCUSR;
+  MCUSR = 0;
+  wdt_disable();
+}
+
+constexpr uint8_t channel_of(uint8_t pin) {
+#ifdef __AVR_ATmega32U4__
+  return pin - A0 < 4 ? 7 - (pin - A0) : 5 - (pin - A0);
+#else
+  return pin - A0;
+#endif
+}
+
+// Starts on the first analog input, from this one on, that is wired.
+INLINE void convert(uint8_t from) {
+  using board::ANALOG_PINS;
+  uint8_t channel;
+  if (from == 0 && ANALOG_PINS[0] != config::NO_PIN) {
+    converting = 0, channel = channel_of(ANALOG_PINS[0]);
+  } else if (from <= 1 && ANALOG_PINS[1] != config::NO_PIN) {
+    converting = 1, channel = channel_of(ANALOG_PINS[1]);
+  } else if (from <= 2 && ANALOG_PINS[2] != config::NO_PIN) {
+    converting = 2, channel = channel_of(ANALOG_PINS[2]);
+  } else {
+    return;
+  }
+  ADMUX = _BV(REFS0) | channel;
+  ADCSRA = _BV(ADEN) | _BV(ADSC) | _BV(ADIE) | _BV(ADPS2) | _BV(ADPS1);  // 52 us each
+}
+
+}  // namespace
+
+ISR(TIMER0_COMPA_vect) { ++due; }
+
+ISR(ADC_vect) {
+  const uint8_t input = converting;
+  converted[input] = ADC;
+  convert(input + 1);
+}
+
+// Encoder interrupts and PWM timers.
+
+#if defined(__AVR_ATmega328P__)
+
+ISR(PCINT2_vect) { on_edge<0>(); }
+ISR(PCINT1_vect) { on_edge<1>(); }
+
+static void start_encoders() {
+  PCMSK2 = _BV(PCINT19) | _BV(PCINT21);  // D3, D5
+  PCMSK1 = _BV(PCINT12) | _BV(PCINT13);  // A4, A5
+  PCICR = _BV(PCIE2) | _BV(PCIE1);
+}
+
+#elif defined(__AVR_ATmega2560__)
+
+ISR(INT3_vect) { on_edge<0>(); }
+ISR(INT2_vect, ISR_ALIASOF(INT3_vect));
+ISR(INT1_vect) { on_edge<1>(); }
+ISR(INT0_vect, ISR_ALIASOF(INT1_vect));
+
+static void start_encoders() {
+  EICRA = _BV(ISC30) | _BV(ISC20) | _BV(ISC10) | _BV(ISC00);  // D18 to D21, on any change
+  EIMSK = _BV(INT3) | _BV(INT2) | _BV(INT1) | _BV(INT0);
+}
+
+#elif defined(__AVR_ATmega32U4__)
+
+ISR(INT2_vect) { on_edge<0>(); }
+ISR(INT3_vect, ISR_ALIASOF(INT2_vect));
+ISR(INT0_vect) { on_edge<1>(); }
+ISR(PCINT0_vect, ISR_ALIASOF(INT0_vect));
+
+static void start_encoders() {
+  EICRA = _BV(ISC20) | _BV(ISC30) | _BV(ISC00);  // D0, D1 and D3, on any change
+  EIMSK = _BV(INT2) | _BV(INT3) | _BV(INT0);
+  PCMSK0 = _BV(PCINT7);  // D11
+  PCICR = _BV(PCIE0);
+}
+
+#else
+#error "This chip is not known here. Check the board in the IDE, or set driver.board to generic."
+#endif
+
+// Fast PWM gives a sliver of a pulse even at 0, so a duty of nothing disconnects the pin.
+template <class Width>
+static INLINE void set_pwm(volatile uint8_t& control, uint8_t connect, volatile Width& compare,
+                    uint16_t width) {
+  compare = width ? width - 1 : 0;
+  control = width ? control | connect : control & ~connect;
+}
+
+#ifdef __AVR_ATmega2560__  // here D9 and D10 are on the 8-bit timer 2: 256 steps at 7.8 kHz
+
+static void start_pwm() {
+  TCCR2A = _BV(WGM21) | _BV(WGM20);
+  TCCR2B = _BV(CS21);
+}
+
+void board::pwm(uint8_t motor, uint16_t duty) {
+  const uint16_t width = (duty + 1) >> 7;
+  motor ? set_pwm(TCCR2A, _BV(COM2A1), OCR2A, width) : set_pwm(TCCR2A, _BV(COM2B1), OCR2B, width);
+}
+
+#else  // timer 1: 800 steps at 20 kHz
+
+constexpr uint16_t PWM_STEPS = 800;
+
+static void start_pwm() {
+  TCCR1A = _BV(WGM11);
+  TCCR1B = _BV(WGM13) | _BV(WGM12) | _BV(CS10);
+  ICR1 = PWM_STEPS - 1;
+  TCNT1 = 0;
+}
+
+void board::pwm(uint8_t motor, uint16_t duty) {
+  const uint16_t width = ((duty + 1) >> 4) * (PWM_STEPS / 32) >> 6;  // it stays within 16 bits
+  motor ? set_pwm(TCCR1A, _BV(COM1B1), OCR1B, width) : set_pwm(TCCR1A, _BV(COM1A1), OCR1A, width);
+}
+
+#endif
+
+// The link to the host.
+
+#ifdef USBCON
+
+static void start_link() {}
+
+// To upload, the IDE touches the port at 1200 baud, and the core waits for the watchdog.
+static bool upload_is_waiting() { return !Serial.dtr() && Serial.baud() == 1200; }
+
+int16_t board::read() { return Serial.read(); }
+
+void board::write(const uint8_t* bytes, uint8_t size) {
+  if (Serial.availableForWrite() <= size) return;
+  Serial.write(bytes, size);
+  Serial.flush();  // hands the packet over now, and does not wait
+}
+
+void board::idle() {}  // no interrupt tells of a packet
+
+#else  // Serial's own interrupts cost twice as much as these
+
+#ifdef USART0_RX_vect
+#define USART_RX_vect USART0_RX_vect
+#define USART_UDRE_vect USART0_UDRE_vect
+#endif
+
+// Each buffer is as long as its 8-bit places can count, so they wrap by themselves.
+static volatile uint8_t inbox[256], in_head, in_tail, outbox[256], out_head, out_tail;
+constexpr uint8_t LONGEST_QUEUE = 100;  // bytes; a longer one would only hold stale states
+
+ISR(USART_RX_vect) { inbox[in_head++] = UDR0; }
+
+ISR(USART_UDRE_vect) {
+  uint8_t tail = out_tail;
+  if (tail != out_head) UDR0 = outbox[tail++];
+  out_tail = tail;
+  if (tail == out_head) UCSR0B = _BV(RXEN0) | _BV(TXEN0) | _BV(RXCIE0);
+}
+
+static void start_link() {
+  UCSR0A = _BV(U2X0);
+  UBRR0 = (F_CPU / 4 / config::BAUD - 1) / 2;
+  UCSR0C = _BV(UCSZ01) | _BV(UCSZ00);
+  UCSR0B = _BV(RXEN0) | _BV(TXEN0) | _BV(RXCIE0);
+}
+
+static bool upload_is_waiting() { return false; }
+
+int16_t board::read() { return in_tail == in_head ? -1 : inbox[in_tail++]; }
+
+void board::write(const uint8_t* bytes, uint8_t size) {
+  uint8_t head = out_head;
+  if (uint8_t(head - out_tail) + size > LONGEST_QUEUE) return;
+  while (size--) outbox[head++] = *bytes++;
+  out_head = head;
+  UCSR0B = _BV(RXEN0) | _BV(TXEN0) | _BV(RXCIE0) | _BV(UDRIE0);
+}
+
+void board::idle() {
+  cli();
+  // sei acts after the next instruction, so no interrupt can slip in before the sleep.
+  if (!due && in_tail == in_head) asm volatile("sei\n\tsleep" ::: "memory");
+  sei();
+}
+
+#endif
+
+void board::begin() {
+  start_pwm();
+  for (uint8_t pin : config::PWM) pinMode(pin, OUTPUT);
+  start_encoders();
+  start_link();
+  convert(0);
+  set_sleep_mode(SLEEP_MODE_IDLE);
+  sleep_enable();
+  wdt_enable(WDTO_15MS);
+}
+
+wire::Reset board::reset_cause() {
+  if (reset_flags & _BV(PORF)) return wire::Reset::Unknown;
+  if (reset_flags & _BV(BORF)) return wire::Reset::BrownOut;
+  if (reset_flags & _BV(EXTRF)) return wire::Reset::Pin;
+  return reset_flags & _BV(WDRF) ? wire::Reset::Watchdog : wire::Reset::Unknown;
+}
+
+void board::feed_watchdog() {
+  if (!upload_is_waiting()) wdt_reset();
+}
+
+uint16_t board::start_steps(uint16_t microseconds) {
+  const uint8_t counts = (microseconds + 2) / 4;
+  TIMSK0 = 0;
+  TCCR0A = _BV(WGM01);
+  TCCR0B = _BV(CS01) | _BV(CS00);  // 4 us a count
+  OCR0A = counts - 1;
+  TCNT0 = 0;
+  TIMSK0 = _BV(OCIE0A);
+  return 4 * counts;
+}
+
+uint8_t board::take_step() {
+  if (!due) return 0;
+  cli();
+  const uint8_t steps = due--;
+  sei();
+  return steps;
+}
+
+// These were converted during the last step.
+void board::sample(int16_t readings[3]) {
+  cli();
+  readings[0] = converted[0], readings[1] = converted[1], readings[2] = converted[2];
+  if (!(ADCSRA & (_BV(ADSC) | _BV(ADIF)))) convert(0);
+  sei();
+}
+
+#endif

@@ -1,0 +1,66 @@
+// A quadrature encoder, counted on all four edges. A leading B counts up.
+#pragma once
+
+#include "board.h"
+
+class Encoder {
+ public:
+  int32_t count = 0;
+  int32_t index = wire::NO_INDEX;  // the count at the last index pulse
+  volatile uint8_t errors = 0;     // times that both lines changed at once, so an edge was lost
+
+  void begin(uint8_t slot) {
+    a_.begin(config::ENCODER_A[slot], INPUT_PULLUP);
+    b_.begin(config::ENCODER_B[slot], INPUT_PULLUP);
+    if (config::INDEX[slot] != config::NO_PIN) z_.begin(config::INDEX[slot], INPUT_PULLUP);
+    delayMicroseconds(100);  // for the pull-ups to charge a long cable
+    phase_ = phase();
+  }
+
+  // Called by the interrupt of either line. It works in 8 and 16 bits, for speed.
+  INLINE void edge(bool has_index) {
+    const uint8_t now = phase(), moved = (now - phase_) & 3;
+    phase_ = now;
+    if (moved & 1) {
+      edges_ = edges_ + int8_t(2 - moved);
+    } else if (moved) {
+      errors = errors + 1;
+    }
+    if (has_index && z_.high()) {
+      latch_ = edges_;
+      latched_ = true;
+    }
+  }
+
+  // Brings `count` and `index` up to date.
+  INLINE void update() {
+    noInterrupts();
+    const uint16_t edges = edges_, latch = latch_;
+    const bool latched = latched_;
+    latched_ = false;
+    interrupts();
+    const uint32_t before = count;  // unsigned, so that it may wrap
+    if (latched) index = before + int16_t(latch - uint16_t(before));
+    count = before + int16_t(edges - uint16_t(before));
+  }
+
+ private:
+  // The place in the cycle, from 0 to 3.
+  INLINE uint8_t phase() const {
+    uint8_t place = a_.high() ? 1 : 0;
+    if (b_.high()) place ^= 3;
+    return place;
+  }
+
+  board::Pin a_, b_, z_;
+  uint8_t phase_ = 0;
+  volatile uint16_t edges_ = 0, latch_ = 0;
+  volatile bool latched_ = false;
+};
+
+extern Encoder encoders[wire::SLOTS];
+
+template <uint8_t SLOT>
+INLINE void on_edge() {
+  encoders[SLOT].edge(config::INDEX[SLOT] != config::NO_PIN);
+}

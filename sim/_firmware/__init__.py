@@ -1,0 +1,1 @@
+"""The compiled firmware in the simavr emulator, with the simulated plant on its pins."""

@@ -1,0 +1,116 @@
+"""The firmware that a board would be given, with the simulated plant wired to its pins."""
+
+import math
+
+from drivers._sketch.toolchain import build
+from drivers._sketch.wiring import ANALOG_VOLTS, VNH5019_SENSOR, wiring_of
+from drivers._wire.messages import SLOTS
+from rig._device.driver import Sample
+from rig._file.bench import Bench
+from sim._firmware.chip import FREQUENCY, Chip
+from sim._twin.sensors import index_of, resolution_of
+from sim._twin.twin import Twin
+
+STEP = 250e-6  # s between exchanges with the plant: half of the firmware's own step
+_CYCLES = round(STEP * FREQUENCY)
+_BOOT = 0.02  # s; the firmware has zeroed its current sensors by then
+_EDGES = 5  # a step, while the encoders are turned to the initial position
+_FARTHEST = 200_000  # counts
+
+
+class FirmwareTwin(Twin):
+    """The plant sees only the pins. It is enabled while the lamp is lit or a motor is driven."""
+
+    def __init__(self, bench: Bench) -> None:
+        self.wiring = wiring = wiring_of(bench, emulated=True)
+        super().__init__(_bare(bench))
+        self.bench, self.period = bench, STEP
+        self.plant.warm()
+        self.chip = chip = Chip(wiring.board.chip, build(wiring))
+        self._joints = range(len(bench.joint))
+        self._resolution = [resolution_of(bench, i) for i in self._joints]
+        self._supplies = [(joint.motor and joint.motor.supply) or 0.0 for joint in bench.joint]
+        self._indexes = {i: index_of(bench, i) for i in self._joints if wiring.index[i]}
+        self._duties = [0.0] * SLOTS
+        board = wiring.board
+        chip.set(board.e_stop, False)
+        for i in range(SLOTS):
+            chip.wire_encoder(i, board.encoder_a[i], board.encoder_b[i], wiring.index[i])
+            chip.set(wiring.diagnostic[i], True)
+        self._start()
+
+    def receive(self, data: bytes) -> bytes:
+        self.chip.send(data)
+        return b""
+
+    def tick(self) -> bytes:
+        self.plant.advance(STEP)
+        sample = self.plant.sense()
+        self._set_sensors(sample)
+        for i, (home, turn) in self._indexes.items():
+            nearest = home + turn * round((sample.q[i] - home) / turn)
+            self.chip.place_index(i, round(nearest / self._resolution[i]))
+        sent = self.chip.run(_CYCLES, *self._counts(sample))
+        self._drive()
+        return sent
+
+    def reboot(self) -> None:
+        self.chip.brown_out()
+        self._drive()
+
+    def _start(self) -> None:
+        """Boot with the joints at zero, then turn them to where they start, as a hand would."""
+        sample = self.plant.sense()
+        counts = self._counts(sample)
+        farthest = max(map(abs, counts))
+        if farthest > _FARTHEST:
+            problem = f"is over {_FARTHEST} counts from zero, too far to emulate. Start nearer."
+            raise self.bench._error("sim.position", problem)
+        self._set_sensors(sample._replace(effort=[0.0] * SLOTS))
+        self.chip.run(round(_BOOT * FREQUENCY), 0, 0)
+        self.chip.run(_CYCLES * math.ceil(1 + farthest / _EDGES), *counts)
+
+    def _counts(self, sample: Sample) -> list[int]:
+        return [*(round(sample.q[i] / self._resolution[i]) for i in self._joints), 0][:SLOTS]
+
+    def _set_sensors(self, sample: Sample) -> None:
+        wiring = self.wiring
+        for pin, current, duty in zip(wiring.current, sample.effort, self._duties, strict=False):
+            if pin and wiring.current_sensor:
+                self.chip.set_volts(pin, ANALOG_VOLTS / 2 + current * wiring.current_sensor)
+            elif pin:  # it sees only current that flows the way that it drives
+                self.chip.set_volts(pin, abs(current) * VNH5019_SENSOR * (current * duty > 0))
+        if wiring.supply and wiring.supply_divider:
+            self.chip.set_volts(wiring.supply, sum(sample.extra) / wiring.supply_divider)
+
+    def _drive(self) -> None:
+        """Do what the bridges would, by their truth tables."""
+        chip, wiring, plant = self.chip, self.wiring, self.plant
+        coasting = []
+        for i in self._joints:
+            a, b = chip.high(wiring.bridge_a[i]), chip.high(wiring.bridge_b[i])
+            duty = chip.duty(wiring.pwm[i])
+            self._duties[i] = duty * (a - b if wiring.vnh5019 else (1 if a else -1) * b)
+            coasting.append(not (duty if wiring.vnh5019 else b))
+        if any(self._duties) or chip.high(wiring.lamp):
+            plant.enable()
+            plant.command([self._duties[i] * self._supplies[i] for i in self._joints])
+            return
+        plant.disable()
+        for i in self._joints:
+            plant.world["coasts", i] = coasting[i] or not plant.model["resistance", i]
+
+
+def _bare(bench: Bench) -> Bench:
+    """The rig behind a bare bridge: any clamp or current loop is left to the firmware."""
+    changes: dict[str, object] = {"sim.sensors": ["effort", "supply"]}
+    for i, joint in enumerate(bench.joint):
+        if joint.motor:
+            for name in ("resistance", "torque_constant"):
+                if not getattr(bench.plant.joint[i].motor, name):
+                    problem = "is missing, and the emulated bridge needs a motor to drive. Add it."
+                    raise bench._error(f"sim.joint.{i + 1}.motor.{name}", problem)
+            keys = {"mode": "voltage", "supply_voltage": joint.motor.supply}
+            keys |= {"max_voltage": None, "max_current": None, "max_torque": None}
+            changes |= {f"joint.{i + 1}.motor.{key}": value for key, value in keys.items()}
+    return bench.replace(changes)
