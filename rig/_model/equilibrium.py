@@ -1,0 +1,31 @@
+"""Whether a rig can rest at a posture."""
+
+import numpy as np
+
+from rig._file.bench import Bench
+from rig._model.mechanisms import terms
+from rig._model.parameters import describe
+
+_NEAR = 0.005  # rad or m: so that 3.14 passes for upright
+
+
+def holding_torque(bench: Bench, q: np.ndarray, key: str) -> np.ndarray:
+    """What each motor must give to hold `q`. The error names `key` if a passive joint would fall."""
+    m, n = describe(bench), len(bench.joint)
+
+    def load(posture: np.ndarray) -> np.ndarray:
+        q1, q2 = (*posture, 0.0)[:2]
+        return np.array(terms(m, q1, q2, 0.0, 0.0)[5 : 5 + n])
+
+    needed = load(q)
+    slack = sum(abs(load(q + _NEAR * way) - needed) for way in np.eye(n)) + np.full(n, 1e-12)
+    for j, joint in enumerate(bench.joint):
+        if joint.motor is None:
+            if abs(needed[j]) > slack[j]:
+                raise bench._error(
+                    key,
+                    f"is not an equilibrium: passive joint {j + 1} would need {needed[j]:.3g} "
+                    f"{bench._unit('{tau}', j)} to stay there. Choose a posture where it balances.",
+                )
+            needed[j] = 0.0
+    return needed
