@@ -1,4 +1,4 @@
-"""The tables that set up the loop: its rate, controller, estimator, guard, supply and driver."""
+"""The tables that set up the loop: its rate, controller, estimator, limits and driver."""
 
 from typing import Literal
 
@@ -43,3 +43,10 @@ class DriverTable(Section):
     port: str | None = None
     baud: pydantic.PositiveInt | None = None
     watchdog: float = key(0.05, "s", least=0.002, most=10)
+
+
+class Safety(Section):
+    rehearse: bool = False  # treat a simulated device as hardware: home it, and doubt its encoders
+    ignore: tuple[Literal["runaway", "stall", "jump"], ...] = ()
+    without_watchdog: bool = False  # consent to a device that cannot stop by itself
+    effort_cap: float = key(0.3, above=0, most=1)  # of full effort, while homing and checking
