@@ -31,6 +31,11 @@ def jitable(function: F) -> F:
     return cast(F, register_jitable(**_OPTIONS)(function))
 
 
+def inlined(function: F) -> F:
+    """As `jitable`, and copied into its callers: faster in a hot loop, but slower to compile."""
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """A compiled function that Python calls. Pass it a record as `Record.array`."""
     saved = numba.config.CACHE_LOCATOR_CLASSES

@@ -15,6 +15,7 @@ from rig._file.joint import Joint
 from rig._file.loop import ControllerTable, DriverTable, Estimator, Guard, Loop, Supply
 from rig._file.mechanism import SLIDING, Mechanism, check_joints
 from rig._file.paths import assign, leaves, spelling
+from rig._file.plan import Plan
 from rig._file.reference import Reference, keys_of
 from rig._file.section import BadKey, Section, choose, plain, read
 from rig._file.sim import LONGEST_DELAY, Sim
@@ -35,6 +36,7 @@ class Bench(Section):
     controller: ControllerTable | None = None
     guard: Guard | None = None
     reference: Reference = Reference.model_construct()
+    plan: Plan | None = None
     estimator: Estimator = Estimator.model_construct()
     loop: Loop = Loop.model_construct()
     driver: DriverTable = DriverTable.model_construct()

@@ -5,7 +5,7 @@ Each term of the ledger is integrated by itself, with the same weights as the mo
 
 import math
 
-from rig._jit import jitable
+from rig._jit import inlined, jitable
 from rig._model.bridge import energise, settle
 from rig._model.contact import between, contact, stored
 from rig._model.friction import bristle, clip, drag, dry_level, lugre
@@ -19,7 +19,7 @@ _MOST_CUTS = 8  # in one step
 _MOST_DRAG_RATE = 1e6  # 1/s; past it the state is running away, and more steps cannot save it
 
 
-@jitable
+@inlined
 def _forces(
     p: Rec, body: Rec, world: Rec, q: float, v: float, shaft_q: float, shaft_v: float, weight: float
 ) -> tuple[float, float, float]:
@@ -50,7 +50,7 @@ def _forces(
     return link + torque, shaft, torque
 
 
-@jitable
+@inlined
 def _rub(
     p: Rec, body: Rec, world: Rec, torque: float, v: float, shaft_v: float, weight: float
 ) -> tuple[float, float]:
@@ -101,9 +101,9 @@ def _trial(m: Rec, world: Rec, h: float) -> None:
     touched = world.wall_stiffness > 0 or world.force_x != 0 or world.force_y != 0
     q1, q2, v1, v2 = b1.q, b2.q, b1.v, b2.v
     r1, r2, w1, w2 = b1.shaft_q, b2.shaft_q, b1.shaft_v, b2.shaft_v
-    ahead = 0.0
+    ahead, sixth = 0.0, h / 6
     for stage in range(4):
-        weight = h / 6 if stage == 0 or stage == 3 else h / 3
+        weight = sixth if stage == 0 or stage == 3 else 2 * sixth
         m11, m12, m22, c1, c2, g1, g2, _ = terms(m, q1, q2, v1, v2)
         d1, d2 = drag(m, v1, v2)
         world.next_friction += weight * (d1 * v1 + d2 * v2)
@@ -135,7 +135,7 @@ def _weigh(p: Rec, body: Rec, force: float) -> None:
         body.load = force - clip(force, -grip(p, body, -1.0), grip(p, body, 1.0))
 
 
-@jitable
+@inlined
 def _stage(
     body: Rec, v: float, a: float, shaft_v: float, shaft_force: float, weight: float, ahead: float
 ) -> tuple[float, float, float, float]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from rig._jit import jitable
+from rig._jit import inlined, jitable
 from rig._model.parameters import CART_POLE, FURUTA, PENDULUM, TWO_LINK
 from rig._model.record import Rec
 
@@ -34,7 +34,7 @@ def _pendulum(links: Links, q1: Scalar) -> Terms:
     return j1, 0.0, 1.0, 0.0, 0.0, weight * np.sin(q1), 0.0, weight * (1 - np.cos(q1))
 
 
-@jitable
+@inlined
 def _two_link(links: Links, q1: Scalar, q2: Scalar, v1: Scalar, v2: Scalar) -> Terms:
     gravity, l1, _, h1, j1, m2, h2, j2 = links
     sin1, cos1, sin2, cos2 = np.sin(q1), np.cos(q1), np.sin(q2), np.cos(q2)
@@ -79,7 +79,7 @@ def _furuta(links: Links, q2: Scalar, v1: Scalar, v2: Scalar) -> Terms:
     )
 
 
-@jitable
+@inlined
 def rigid(kind: float, links: Links, q1: Scalar, q2: Scalar, v1: Scalar, v2: Scalar) -> Terms:
     """The links alone. The idle second joint of a one-joint rig has an inertia of 1."""
     if kind == TWO_LINK:
@@ -93,7 +93,7 @@ def rigid(kind: float, links: Links, q1: Scalar, q2: Scalar, v1: Scalar, v2: Sca
     return links[4], 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0
 
 
-@jitable
+@inlined
 def terms(m: Rec, q1: Scalar, q2: Scalar, v1: Scalar, v2: Scalar) -> Terms:
     """The whole rig: rotors are added to M, and springs to g and the potential energy."""
     m11, m12, m22, c1, c2, g1, g2, potential = rigid(m.kind, links_of(m), q1, q2, v1, v2)

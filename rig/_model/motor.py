@@ -8,7 +8,7 @@ steadily over the step.
 
 import numpy as np
 
-from rig._jit import jitable
+from rig._jit import inlined, jitable
 from rig._model.friction import clip
 from rig._model.parameters import TORQUE, VOLTAGE
 from rig._model.record import Rec
@@ -28,20 +28,20 @@ def _lag(joint: Rec, resistance: float, h: float) -> tuple[float, float, float]:
     """What is left of a transient after `h`, its mean, and how far a ramp's mean has followed."""
     if joint.inductance == 0:
         return 0.0, 0.0, 1.0
-    x = h * resistance / joint.inductance
-    if x < 1e-4:
-        return np.exp(-x), 1 - x / 2 + x * x / 6, x / 3
-    left = np.exp(-x)
-    mean = (1 - left) / x
-    return left, mean, 1 - 2 * (1 - mean) / x
+    if joint.lag_for != h * resistance:  # seldom, and it is a tenth of a tick's cost
+        joint.lag_for = h * resistance
+        x = joint.lag_for / joint.inductance
+        joint.lag_left, joint.lag_mean = np.exp(-x), -np.expm1(-x) / x
+        joint.lag_followed = 1 - 2 * (1 - joint.lag_mean) / x if x > 1e-4 else x / 3
+    return joint.lag_left, joint.lag_mean, joint.lag_followed
 
 
-@jitable
+@inlined
 def winding(joint: Rec, resistance: float, volts: float, i: float, v: float, h: float) -> Flow:
     """A voltage held for `h`, from current `i` and joint speed `v`."""
     left, mean, followed = _lag(joint, resistance, h)
-    slope = joint.gain / resistance
-    steady = volts / resistance - slope * v
+    conductance = 1 / resistance
+    slope, steady = joint.gain * conductance, (volts - joint.gain * v) * conductance
     transient = i - steady
     variance = transient * transient * max(mean * (0.5 + 0.5 * left - mean), 0.0)
     return (
@@ -60,7 +60,7 @@ def regulated(joint: Rec, resistance: float, i: float, v: float) -> Flow:
     return resistance * i + joint.gain * v, i, 0.0, i, 0.0, 0.0
 
 
-@jitable
+@inlined
 def drive(
     joint: Rec, resistance: float, command: float, i: float, v: float, h: float, braking: bool
 ) -> Flow:
@@ -78,14 +78,14 @@ def drive(
     return winding(joint, resistance, volts, i, v, h)
 
 
-@jitable
+@inlined
 def electrical_energy(
     joint: Rec, resistance: float, flow: Flow, i: float, mean: float, v: float, dv: float, h: float
 ) -> tuple[float, float]:
     """J supplied and J lost in copper over a step from current `i`, whose mean was `mean`."""
     volts, _, _, final, slope, variance = flow
     ramp = slope * dv
-    copper = resistance * h * (mean * mean + variance + ramp * ramp / 12)
+    copper = resistance * h * (mean * mean + variance + ramp * ramp * (1 / 12))
     if slope != 0:
         return volts * mean * h, copper
     # A current loop moves its voltage with the back-EMF, and fills the inductance at once.

@@ -70,6 +70,7 @@ def _motor(motor: Motor) -> dict[str, float]:
         "gain": motor.gear_ratio * motor.torque_constant if motor.torque_constant else 1.0,
         "resistance": (motor.resistance or 0.0) if motor.known else 0.0,
         "inductance": motor.inductance if motor.known else 0.0,
+        **dict.fromkeys(("lag_for", "lag_left", "lag_mean", "lag_followed"), 0.0),  # a memo
         "rotor": motor.gear_ratio**2 * motor.rotor_inertia,  # as the joint feels it
         "efficiency": motor.gear_efficiency,
         "torque_offset": motor.torque_offset,

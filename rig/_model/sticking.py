@@ -1,13 +1,13 @@
 """True stiction: which joints at rest stay at rest, from the force balance of all of them."""
 
-from rig._jit import jitable
+from rig._jit import inlined, jitable
 from rig._model.friction import dry_level, sign
 from rig._model.mechanisms import solve
 from rig._model.motor import gear_drag
 from rig._model.record import Rec
 
 
-@jitable
+@inlined
 def accelerations(
     m11: float, m12: float, m22: float, f1: float, f2: float, way1: float, way2: float
 ) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from rig._model.record import Rec
 def estimate(s: Rec, m: Rec) -> None:
     """Set each joint's q and v from the sample. The model's terms are still the last tick's."""
     a, b = s.joint[0], s.joint[1]
-    a1 = a2 = 0.0
+    a1 = a2 = pole = 0.0
     if s.observes and s.ticks > 0:
         d1, d2 = drag(m, a.v, b.v)  # dry friction is left to the bias: its sign is unsure at rest
         f1, f2 = a.tau - a.coriolis - a.load - d1, b.tau - b.coriolis - b.load - d2
@@ -26,20 +26,20 @@ def estimate(s: Rec, m: Rec) -> None:
         elif s.ticks == 0:
             joint.seen_q = joint.q
         else:
-            _filter(s, joint, a1 if j == 0 else a2)
+            pole = pole or np.exp(-s.bandwidth * s.step)
+            _filter(s, joint, a1 if j == 0 else a2, pole)
 
 
 @jitable
-def _filter(s: Rec, joint: Rec, acceleration: float) -> None:
-    h = s.step
-    pole = np.exp(-s.bandwidth * h)
+def _filter(s: Rec, joint: Rec, acceleration: float, pole: float) -> None:
+    h, rate = s.step, 1 / s.step
     if not s.observes:
-        joint.v += (1 - pole) * ((joint.q - joint.last_q) / h - joint.v)
+        joint.v += (1 - pole) * ((joint.q - joint.last_q) * rate - joint.v)
         return
     # Predict with the model, then correct with gains that put all three poles at `pole`.
     acceleration += joint.bias
     predicted = joint.seen_q + h * (joint.v + 0.5 * h * acceleration)
     error = joint.q - predicted
     joint.seen_q = predicted + (1 - pole**3) * error
-    joint.v += h * acceleration + 1.5 * (1 - pole) ** 2 * (1 + pole) * error / h
-    joint.bias += (1 - pole) ** 3 * error / (h * h)
+    joint.v += h * acceleration + 1.5 * (1 - pole) ** 2 * (1 + pole) * error * rate
+    joint.bias += (1 - pole) ** 3 * error * rate * rate

@@ -21,15 +21,16 @@ def quintic(
     q0: float, v0: float, a0: float, q1: float, v1: float, a1: float, span: float, t: float
 ) -> tuple[float, float, float]:
     """Position, velocity and acceleration at `t`, on the way from one state to another."""
-    x = t / span
+    rate = 1 / span
+    x = t * rate
     c1, c2 = v0 * span, 0.5 * a0 * span * span
     # What the last three terms must make up at the far end.
     dq, dv, da = q1 - q0 - c1 - c2, v1 * span - c1 - 2 * c2, a1 * span * span - 2 * c2
     c3, c4, c5 = 10 * dq - 4 * dv + 0.5 * da, -15 * dq + 7 * dv - da, 6 * dq - 3 * dv + 0.5 * da
     return (
         q0 + x * (c1 + x * (c2 + x * (c3 + x * (c4 + x * c5)))),
-        (c1 + x * (2 * c2 + x * (3 * c3 + x * (4 * c4 + x * 5 * c5)))) / span,
-        (2 * c2 + x * (6 * c3 + x * (12 * c4 + x * 20 * c5))) / (span * span),
+        (c1 + x * (2 * c2 + x * (3 * c3 + x * (4 * c4 + x * 5 * c5)))) * rate,
+        (2 * c2 + x * (6 * c3 + x * (12 * c4 + x * 20 * c5))) * rate * rate,
     )
 
 

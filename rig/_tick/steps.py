@@ -19,10 +19,16 @@ _HANDOVER = 0.25  # s: the time constant with which a new controller takes over
 
 
 @jitable
+def _nanoseconds(t: float) -> float:
+    """Rounded, so that equal intervals are equal floats, whatever the clock's origin."""
+    return np.rint(t * 1e9) / 1e9
+
+
+@jitable
 def before(s: Rec, m: Rec, table: np.ndarray, t: float) -> None:
     """From the sample taken at `t` to all that the controller is given."""
-    t = np.rint(t * 1e9) / 1e9  # to the nanosecond, whatever the clock's origin
-    s.step, s.dt = t - s.t, t - s.controlled
+    t = _nanoseconds(t)
+    s.step, s.dt = _nanoseconds(t - s.t), _nanoseconds(t - s.controlled)
     if s.ticks == 0:
         s.step = s.dt = s.period
     s.t = t

@@ -1,5 +1,6 @@
 """The entry point. Each module beside this one that has a `command` is a subcommand."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -53,6 +54,7 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # collecting while the libraries load takes a fifth of start-up
     try:
         application()(prog_name="rig")
     except RigError as error:
