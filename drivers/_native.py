@@ -1,5 +1,6 @@
 """Our own firmware, or its twin. The device keeps the clock, and the host answers its newest."""
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
@@ -111,6 +112,12 @@ class Native(Driver):
                 self._session.ask(Kind.STOP, patience=_TRIES * RETRY)
             except Fault:
                 return  # with the link gone, the device's watchdog stops it
+
+    def round_trip(self) -> float | None:
+        assert self._session is not None
+        start = self.clock.now()
+        answer = self._session.ask(Kind.STOP, patience=_TRIES * RETRY)
+        return math.inf if answer is None else self.clock.now() - start
 
     def _ask(self, kind: Kind) -> Reply:
         assert self._session is not None

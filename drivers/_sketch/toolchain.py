@@ -41,9 +41,14 @@ def run(command: Iterable[object], failure: str) -> None:
         raise RigError("\n".join([failure, f"{words[0]} said:", *said]))
 
 
+def cache_folder() -> Path:
+    """Outside the package, whose folder may be read-only."""
+    return platformdirs.user_cache_path("torquebench") / "firmware"
+
+
 def cached(suffix: str, inputs: Iterable[str], make: Callable[[Path], Path]) -> Path:
     """The file that `make` builds in an empty folder, kept for as long as the inputs match."""
-    folder = platformdirs.user_cache_path("torquebench") / "firmware"
+    folder = cache_folder()
     target = folder / (hashlib.sha256("\0".join(inputs).encode()).hexdigest()[:24] + suffix)
     if not target.exists():
         try:

@@ -8,10 +8,11 @@
 
 namespace board {
 
-// Starts the port, PWM (at zero), analog inputs, encoder interrupts and hardware watchdog.
+// Starts the port, PWM (at zero), analog inputs and encoder interrupts.
 void begin();
 wire::Reset reset_cause();
-// The chip must restart if this is not called for about 15 ms.
+// While the hardware watchdog runs, the chip must restart if it is not fed for about 15 ms.
+void run_watchdog(bool on);
 void feed_watchdog();
 
 // A tick is a whole number of steps. Each step checks the limits and sets the motors.

@@ -65,8 +65,8 @@ ISR(ADC_vect) {
 
 #if defined(__AVR_ATmega328P__)
 
-ISR(PCINT2_vect) { on_edge<0>(); }
-ISR(PCINT1_vect) { on_edge<1>(); }
+ISR(PCINT2_vect) { on_edge<0>(PIND & _BV(3), PIND & _BV(5)); }
+ISR(PCINT1_vect) { on_edge<1>(PINC & _BV(4), PINC & _BV(5)); }
 
 static void start_encoders() {
   PCMSK2 = _BV(PCINT19) | _BV(PCINT21);  // D3, D5
@@ -76,9 +76,9 @@ static void start_encoders() {
 
 #elif defined(__AVR_ATmega2560__)
 
-ISR(INT3_vect) { on_edge<0>(); }
+ISR(INT3_vect) { on_edge<0>(PIND & _BV(3), PIND & _BV(2)); }
 ISR(INT2_vect, ISR_ALIASOF(INT3_vect));
-ISR(INT1_vect) { on_edge<1>(); }
+ISR(INT1_vect) { on_edge<1>(PIND & _BV(1), PIND & _BV(0)); }
 ISR(INT0_vect, ISR_ALIASOF(INT1_vect));
 
 static void start_encoders() {
@@ -88,9 +88,9 @@ static void start_encoders() {
 
 #elif defined(__AVR_ATmega32U4__)
 
-ISR(INT2_vect) { on_edge<0>(); }
+ISR(INT2_vect) { on_edge<0>(PIND & _BV(2), PIND & _BV(3)); }
 ISR(INT3_vect, ISR_ALIASOF(INT2_vect));
-ISR(INT0_vect) { on_edge<1>(); }
+ISR(INT0_vect) { on_edge<1>(PIND & _BV(0), PINB & _BV(7)); }
 ISR(PCINT0_vect, ISR_ALIASOF(INT0_vect));
 
 static void start_encoders() {
@@ -148,9 +148,6 @@ void board::pwm(uint8_t motor, uint16_t duty) {
 
 static void start_link() {}
 
-// To upload, the IDE touches the port at 1200 baud, and the core waits for the watchdog.
-static bool upload_is_waiting() { return !Serial.dtr() && Serial.baud() == 1200; }
-
 int16_t board::read() { return Serial.read(); }
 
 void board::write(const uint8_t* bytes, uint8_t size) {
@@ -188,8 +185,6 @@ static void start_link() {
   UCSR0B = _BV(RXEN0) | _BV(TXEN0) | _BV(RXCIE0);
 }
 
-static bool upload_is_waiting() { return false; }
-
 int16_t board::read() { return in_tail == in_head ? -1 : inbox[in_tail++]; }
 
 void board::write(const uint8_t* bytes, uint8_t size) {
@@ -217,7 +212,6 @@ void board::begin() {
   convert(0);
   set_sleep_mode(SLEEP_MODE_IDLE);
   sleep_enable();
-  wdt_enable(WDTO_15MS);
 }
 
 wire::Reset board::reset_cause() {
@@ -227,9 +221,12 @@ wire::Reset board::reset_cause() {
   return reset_flags & _BV(WDRF) ? wire::Reset::Watchdog : wire::Reset::Unknown;
 }
 
-void board::feed_watchdog() {
-  if (!upload_is_waiting()) wdt_reset();
+void board::run_watchdog(bool on) {
+  if (on) wdt_enable(WDTO_15MS);
+  if (!on) wdt_disable();
 }
+
+void board::feed_watchdog() { wdt_reset(); }
 
 uint16_t board::start_steps(uint16_t microseconds) {
   const uint8_t counts = (microseconds + 2) / 4;

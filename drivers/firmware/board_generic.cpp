@@ -1,5 +1,5 @@
 // Any board, by the standard Arduino functions alone. They offer no hardware watchdog and no
-// choice of PWM frequency: add your board's own calls at the two places marked PORT.
+// choice of PWM frequency: add your board's own calls at the places marked PORT.
 
 #include "encoder.h"
 
@@ -18,8 +18,8 @@ uint32_t last_step;
 uint8_t samples = 0;
 int16_t widths[wire::SLOTS] = {-1, -1};
 
-void ARDUINO_ISR_ATTR first_edge() { on_edge<0>(); }
-void ARDUINO_ISR_ATTR second_edge() { on_edge<1>(); }
+void ARDUINO_ISR_ATTR first_edge() { on_edge<0>(encoders[0].a_high(), encoders[0].b_high()); }
+void ARDUINO_ISR_ATTR second_edge() { on_edge<1>(encoders[1].a_high(), encoders[1].b_high()); }
 
 }  // namespace
 
@@ -34,10 +34,14 @@ void board::begin() {
     attachInterrupt(digitalPinToInterrupt(config::ENCODER_A[i]), handler, CHANGE);
     attachInterrupt(digitalPinToInterrupt(config::ENCODER_B[i]), handler, CHANGE);
   }
-  // PORT: set the PWM frequency to 20 kHz, and start the hardware watchdog.
+  // PORT: set the PWM frequency to 20 kHz.
 }
 
 wire::Reset board::reset_cause() { return wire::Reset::Unknown; }
+
+void board::run_watchdog(bool on) {
+  // PORT: start or stop the hardware watchdog.
+}
 
 void board::feed_watchdog() {
   // PORT: feed the hardware watchdog.

@@ -23,7 +23,7 @@ volatile char origin[] = "emulated?n";
 Motor motors[wire::SLOTS];
 board::Pin lamp;
 framing::Decoder decoder;
-bool greeted = false, streaming = false;
+bool greeted = false, streaming = false, driving = false;
 uint8_t state_size;
 uint16_t steps_per_tick = wire::BEACON_US / LONGEST_STEP_US, steps = 0;
 uint32_t tick = 0;
@@ -72,10 +72,15 @@ void send_state() {
   send(&state, state_size, false);
 }
 
+// The hardware watchdog runs only while armed: native USB can hold the chip for long as it is
+// plugged in, and uses the watchdog itself to start an upload.
 void set_motors() {
   const bool armed = safety::armed();
+  if (armed && !driving) board::run_watchdog(true);
   for (Motor& motor : motors) armed ? motor.drive() : motor.off();
-  lamp.set(armed);
+  if (armed == driving) return;
+  if (!armed) board::run_watchdog(false);
+  lamp.set(driving = armed);
 }
 
 void stop() {
@@ -175,7 +180,7 @@ void poll() {
   if (const uint8_t due = board::take_step()) {
     step();
     // A chip that cannot keep up would be slow to stop, so let it restart.
-    if (due == 1) board::feed_watchdog();
+    if (driving && due == 1) board::feed_watchdog();
     return;
   }
   const int16_t byte = board::read();

@@ -14,12 +14,15 @@ class Encoder {
     b_.begin(config::ENCODER_B[slot], INPUT_PULLUP);
     if (config::INDEX[slot] != config::NO_PIN) z_.begin(config::INDEX[slot], INPUT_PULLUP);
     delayMicroseconds(100);  // for the pull-ups to charge a long cable
-    phase_ = phase();
+    phase_ = phase(a_high(), b_high());
   }
 
+  bool a_high() const { return a_.high(); }
+  bool b_high() const { return b_.high(); }
+
   // Called by the interrupt of either line. It works in 8 and 16 bits, for speed.
-  INLINE void edge(bool has_index) {
-    const uint8_t now = phase(), moved = (now - phase_) & 3;
+  INLINE void edge(bool a, bool b, bool has_index) {
+    const uint8_t now = phase(a, b), moved = (now - phase_) & 3;
     phase_ = now;
     if (moved & 1) {
       edges_ = edges_ + int8_t(2 - moved);
@@ -46,9 +49,10 @@ class Encoder {
 
  private:
   // The place in the cycle, from 0 to 3.
-  INLINE uint8_t phase() const {
-    uint8_t place = a_.high() ? 1 : 0;
-    if (b_.high()) place ^= 3;
+  static INLINE uint8_t phase(bool a, bool b) {
+    uint8_t place = 0;
+    if (a) place = 1;
+    if (b) place ^= 3;
     return place;
   }
 
@@ -60,7 +64,8 @@ class Encoder {
 
 extern Encoder encoders[wire::SLOTS];
 
+// The board layer calls this whenever a line changes, with the levels of both.
 template <uint8_t SLOT>
-INLINE void on_edge() {
-  encoders[SLOT].edge(config::INDEX[SLOT] != config::NO_PIN);
+INLINE void on_edge(bool a, bool b) {
+  encoders[SLOT].edge(a, b, config::INDEX[SLOT] != config::NO_PIN);
 }

@@ -18,6 +18,11 @@ _ROUNDING = 1 + 1e-6  # limits travel in single precision
 class NativeTwin(Twin):
     """A command is applied over the whole period that follows the state it answers."""
 
+    _tick: int
+    _answered: int  # the tick that the newest command answered
+    _age: int  # of that command, in ticks
+    _fault: int  # as the status byte holds it
+
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
         self.plant.warm()
@@ -74,11 +79,8 @@ class NativeTwin(Twin):
         self._settings: list[Settings] = []  # empty until configured
         self._index = False
         self._layout = Layout(self._sensors.floats, False)
-        self._watchdog = self._tokens = 0
-        self._tick: int = 0
-        self._answered: int = 0  # the tick that the newest command answered
-        self._age: int = _OLDEST  # of that command, in ticks
-        self._fault: int = 0  # as the status byte holds it
+        self._watchdog = self._tokens = self._tick = self._answered = self._fault = 0
+        self._age = _OLDEST
         self._travel: tuple[float, ...] = ()
         self._disarm()
 

@@ -1,7 +1,10 @@
 import random
+import shutil
+import subprocess
 
 import pytest
 
+from drivers._sketch.sketch import SOURCES
 from drivers._wire.framing import MAX_MESSAGE, Deframer, frame
 from drivers._wire.messages import wrapped
 
@@ -53,3 +56,38 @@ def test_endless_junk_is_not_kept():
 @pytest.mark.parametrize(("number", "nearest"), [(65535, -1), (32767, 32767), (65537, 1)])
 def test_wrapping(number, nearest):
     assert wrapped(number, 65536) == nearest
+
+
+SHIM = """
+#include <stdio.h>
+#include "framing.h"
+
+// Sends back each message that it finds, framed afresh.
+int main() {
+  framing::Decoder decoder;
+  uint8_t frame[framing::LONGEST + framing::OVERHEAD];
+  for (int byte; (byte = getchar()) != EOF;) {
+    if (const uint8_t size = decoder.feed(byte)) {
+      framing::encode(decoder.message, size, frame);
+      fwrite(frame, 1, size + framing::OVERHEAD, stdout);
+    }
+  }
+}
+"""
+
+
+def test_the_firmwares_framing_agrees_and_regains_step_after_random_bytes(tmp_path):
+    if not shutil.which("g++"):
+        pytest.skip("needs the Debian package g++")
+    checks = ["-fsanitize=bounds,undefined", "-fno-sanitize-recover=all"]
+    command = ["g++", *checks, "-I", SOURCES, "-x", "c++", "-", "-o", tmp_path / "echo"]
+    subprocess.run(command, input=SHIM.encode(), check=True)
+    rng, stream, expected = random.Random(6), [], []
+    for _ in range(3000):
+        size = rng.randint(1, 70)
+        good = frame(bytes(rng.choice([0, rng.randrange(256)]) for _ in range(size)))
+        junk = rng.choice([rng.randbytes(rng.randrange(600)), good[: rng.randrange(size)]])
+        stream += [junk, b"\0", good]
+        expected += [good] if size <= 62 else []
+    echo = subprocess.run(tmp_path / "echo", input=b"".join(stream), capture_output=True)
+    assert (echo.returncode, echo.stdout) == (0, b"".join(expected))

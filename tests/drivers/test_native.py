@@ -135,10 +135,33 @@ def test_a_repeated_arm_does_not_arm(build):
     driver = running(twin)
     arm = driver.link.sent(Kind.ARM)[-1]
     driver.stop()
-    for replay in (arm, frame(request(Kind.CLEAR)) + arm):
+    blank = driver._units.arm(0, driver._tick, None)
+    for replay in (arm, blank, frame(request(Kind.CLEAR)) + arm):
         driver.link.inject(replay)
         wait(driver, 5)
         assert not twin.plant.enabled
+
+
+def test_an_arm_that_is_repeated_while_armed_does_not_feed_the_watchdog(build):
+    twin = build()
+    driver = running(twin)
+    wait(driver, 30)
+    driver.link.inject(driver.link.sent(Kind.ARM)[-1])
+    wait(driver, 22)
+    assert not twin.plant.enabled
+
+
+def test_a_command_from_before_arming_is_not_applied(build):
+    twin = build({"sim.held": [1, 2]})
+    driver = connect(twin)
+    drive(driver, PUSH, 3)
+    reply = driver._ask(Kind.CLEAR)
+    early = driver._units.command(reply.tick, PUSH)
+    wait(driver, 3)
+    driver.link.inject(early + driver._units.arm(reply.value, reply.tick, None) + early)
+    wait(driver, 10)
+    assert twin.plant.enabled
+    assert twin.plant.sense().effort == pytest.approx([0, 0], abs=1e-3)
 
 
 @pytest.mark.parametrize("spoil", ["late", "stopped", "greeted"])

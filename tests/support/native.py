@@ -55,6 +55,12 @@ def firmware(changes=None, kind="two-link"):
     return FirmwareTwin(make_bench(kind, changes=SENSORS | (changes or {})))
 
 
+def flash_image(wiring):
+    """The bytes in a build's Intel hex file."""
+    records = toolchain.build(wiring).read_text().split()
+    return b"".join(bytes.fromhex(record[9:-2]) for record in records)
+
+
 class Tap(LockStep):
     """A link whose bytes a test can read and change, either way."""
 
@@ -122,6 +128,12 @@ def fault_of(driver, effort=PUSH, ticks=400):
     with pytest.raises(Fault) as caught:
         drive(driver, effort, ticks)
     return caught.value
+
+
+def spin(twin, rate):
+    """From now on, turn a firmware's encoders at so many edges a second, one each way."""
+    start = twin.plant.time
+    twin._counts = lambda sample: [way * int((sample.t - start) * rate) for way in (1, -1)]
 
 
 def extra(driver, sample, name):
