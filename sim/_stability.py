@@ -1,0 +1,123 @@
+"""The tap test: run twice, the second time with a small extra speed at the start.
+
+A sound loop forgets the tap, whatever its reference does. In an unstable one the difference
+between the two runs grows, until the motors saturate on every swing.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rig._control.controller import Controller
+from rig._control.law import kind_of
+from rig._file.bench import Bench
+from rig._model.mechanisms import terms
+from rig._model.parameters import describe
+from rig._safety.faults import Fault
+from sim._trial import Trace, Trial
+
+_TAP = 0.2  # rad/s: a light touch, and enough to break free of dry friction
+_SLIDING_TAP = 0.02  # m/s
+_RECOIL = 0.125  # of the feasible interval of torque: half the least swing that ends at a limit
+_CHANNELS = ("v_ref", "tau_sent", "tau_min", "tau_max", "true_v")
+
+
+@dataclass(frozen=True)
+class Ringing:
+    """What became of the tap at one joint. Sizes are multiples of the tap."""
+
+    joint: int  # from 1
+    middle: float  # the largest difference in speed over the middle third of the run
+    late: float  # and over the last third
+    frequency: float  # Hz; 0 if it does not swing, or only as the mechanism does by itself
+    slams: bool  # the motor is driven into a limit again and again
+
+
+@dataclass(frozen=True)
+class Response:
+    fault: Fault | None  # of the plain run
+    lasted: float  # s, of the plain run
+    tapped_fault: Fault | None
+    joints: list[Ringing]
+
+    @property
+    def oscillation(self) -> Ringing | None:
+        """The joint that plainly oscillates. A loop that only rings for long has none."""
+        for joint in self.joints:
+            grows = joint.late > 1.5 and joint.late > 0.95 * joint.middle
+            if joint.slams or (grows and joint.frequency):
+                return joint
+        return None
+
+
+class TapTest:
+    def __init__(self, bench: Bench, controller: Controller | None, duration: float) -> None:
+        self._joints = joints = range(len(bench.joint))
+        wanted = [f"{name}{j + 1}" for name in _CHANNELS for j in joints]
+        self._trial = Trial(bench, controller, duration, wanted)
+        self.controller = self._trial.controller
+        self._period = bench.loop.period
+        self._taps = [_tap(bench, j) for j in joints]
+        # Any other law may be a swing-up, which pumps the mechanism at its own pace on purpose.
+        regulates = self.controller._fully_actuated or kind_of(self.controller) == "pid"
+        self._slowest = 0.0 if regulates else 1.5 * _natural_frequency(bench)
+
+    def __call__(self, bench: Bench, gain: float = 1.0, patience: float = math.inf) -> Response:
+        """The arguments are those of `Trial.run`."""
+        plain, fault = self._trial.run(bench, gain, patience / 2)
+        plain = {name: values.copy() for name, values in plain.items()}
+        velocity = np.add(bench.sim.velocity or 0.0, self._taps)
+        tapped, tapped_fault = self._trial.run(
+            bench.replace({"sim.velocity": velocity}), gain, patience / 2
+        )
+        with np.errstate(all="ignore"):
+            joints = [self._ringing(plain, tapped, j) for j in self._joints]
+        return Response(fault, len(plain["true_v1"]) * self._period, tapped_fault, joints)
+
+    def _ringing(self, plain: Trace, tapped: Trace, j: int) -> Ringing:
+        speed = f"true_v{j + 1}"
+        ticks = min(len(plain[speed]), len(tapped[speed]))
+        if ticks < 6:
+            return Ringing(j + 1, 0.0, 0.0, 0.0, False)
+        trace = (tapped[speed][:ticks] - plain[speed][:ticks]) / self._taps[j]
+        _, middle, late = (float(np.nanmax(abs(part))) for part in np.array_split(trace, 3))
+
+        half = slice(ticks // 2, ticks)
+        span = (ticks - ticks // 2) * self._period
+        least = max(2 * self._slowest * span, 3)
+        slams = max(_slams(run, j, half) for run in (plain, tapped))
+        if slams > least + 1.5 * _swings(np.diff(plain[f"v_ref{j + 1}"][half]), 0.0):
+            return Ringing(j + 1, middle, late, slams / (2 * span), True)
+        # Against its own envelope, so that a swing that grows fast is counted from its start.
+        swings = _swings(trace[half] / np.maximum.accumulate(abs(trace[half])), 0.3)
+        return Ringing(j + 1, middle, late, swings / (2 * span) if swings >= least else 0.0, False)
+
+
+def _slams(trace: Trace, j: int, part: slice) -> int:
+    """How often the torque arrives at a limit, or recoils from it."""
+    sent, low, high = (trace[f"tau_{name}{j + 1}"][part] for name in ("sent", "min", "max"))
+    rooms = (high - sent) / (high - low), (sent - low) / (high - low)
+    return max(_swings(room - _RECOIL, 0.99 * _RECOIL) for room in rooms)
+
+
+def _swings(values: np.ndarray, level: float) -> int:
+    """How often the values pass from above `level` to below `-level`, or back."""
+    return int(np.count_nonzero(np.diff(values[abs(values) > level] > 0)))
+
+
+def _tap(bench: Bench, j: int) -> float:
+    """Towards the middle of the travel, and well within the speed limit."""
+    trips, start = bench.joint[j].trips, (bench.sim.position or (0.0, 0.0))[j]
+    size = min(_SLIDING_TAP if bench.sliding[j] else _TAP, 0.1 * (trips.speed or math.inf))
+    return -size if trips.position and 2 * start > sum(trips.position) else size
+
+
+def _natural_frequency(bench: Bench) -> float:
+    """Hz: the faster of the free mechanism's modes, hanging."""
+    model, step = describe(bench), 1e-6
+    m11, m12, m22, _, _, *rest, _ = terms(model, 0.0, 0.0, 0.0, 0.0)
+    moved = [terms(model, *q, 0.0, 0.0)[5:7] for q in ((step, 0.0), (0.0, step))]
+    stiffness = np.subtract(moved, rest) / step
+    rates = np.linalg.eigvals(np.linalg.pinv([[m11, m12], [m12, m22]]) @ stiffness)
+    return math.sqrt(abs(rates).max()) / (2 * math.pi)
