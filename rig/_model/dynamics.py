@@ -35,7 +35,8 @@ def motor_torque(joint: Rec, request: Scalar, v: Scalar) -> Scalar:
 
 
 @jitable
-def _after_losses(joint: Rec, request: Scalar, v: Scalar) -> Scalar:
+def net_torque(joint: Rec, request: Scalar, v: Scalar) -> Scalar:
+    """What is left of a request after the gears and dry friction."""
     torque = motor_torque(joint, request, v) + joint.torque_offset
     if joint.coulomb == 0 and joint.efficiency == 1:
         return torque
@@ -50,7 +51,7 @@ def _after_losses(joint: Rec, request: Scalar, v: Scalar) -> Scalar:
 def rates(m: Rec, x: Point, u: Pair) -> Point:
     """The state's rate of change while the motors are asked for `u`."""
     d1, d2 = drag(m, x[2], x[3])
-    f1, f2 = _after_losses(m.joint[0], u[0], x[2]), _after_losses(m.joint[1], u[1], x[3])
+    f1, f2 = net_torque(m.joint[0], u[0], x[2]), net_torque(m.joint[1], u[1], x[3])
     a1, a2 = acceleration(m, x, f1 - d1, f2 - d2)
     return x[2], x[3], a1, a2
 

@@ -10,7 +10,7 @@ _NEAR = 0.005  # rad or m: so that 3.14 passes for upright
 
 
 def holding_torque(bench: Bench, q: np.ndarray, key: str) -> np.ndarray:
-    """What each motor must give to hold `q`. The error names `key` if a passive joint would fall."""
+    """What each motor must give to hold `q`. If a passive joint would fall, `key` is refused."""
     m, n = describe(bench), len(bench.joint)
 
     def load(posture: np.ndarray) -> np.ndarray:
