@@ -1,0 +1,193 @@
+"""CubeMars (T-Motor) AK actuators in MIT mode, through an slcan adapter."""
+
+import math
+import re
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from drivers._polled import TWIN, Polled, Unwrapper, twin_watchdog
+from rig._device.driver import Device, Sample
+from rig._file.parameters import parameter
+from rig._safety.faults import Fault
+
+IDS = range(1, 128)
+ENABLE, DISABLE, SET_ZERO = (b"\xff" * 7 + bytes([last]) for last in (0xFC, 0xFD, 0xFE))
+FRAME = re.compile(rb"t([0-7][0-9A-Fa-f]{2})([0-8])((?:[0-9A-Fa-f]{2})*)\r")
+
+_STEPS = 0xFFF  # of a torque or a velocity
+_POSITION = 12.5  # rad; the range of every model in the manual
+_TWIN_RANGES = {"velocity_range": 50.0, "torque_range": 18.0}  # an AK80-9's
+_QUIET = 0.03  # of the torque's range: more than this is not noise
+_DEAD = 0.1  # s for which a motor may give no torque at all
+_FAULTS = {
+    1: ("heat", "It is too hot."),
+    2: ("current", "Its current is too high."),
+    3: ("supply", "The voltage is too high. Braking may have fed the supply."),
+    4: ("supply", "The voltage is too low."),
+    5: ("encoder", ""),
+    6: ("drive-error", "Its phase currents are out of balance."),
+}
+
+
+class Ranges(NamedTuple):
+    """Each field spans plus and minus this. The motor cannot say what they are."""
+
+    position: float
+    velocity: float
+    torque: float
+
+
+def value(code: int, limit: float, steps: int = _STEPS) -> float:
+    return (2 * code / steps - 1) * limit
+
+
+def torque_frame(torque: float, limit: float) -> bytes:
+    """Both gains are 0. Rounded towards zero, which itself lies between two codes."""
+    exact = (max(-1.0, min(1.0, torque / limit)) + 1) * _STEPS / 2
+    code = max(math.floor(exact), 0x800) if torque > 0 else min(math.ceil(exact), 0x7FF)
+    return (0x7FFF_7FF_000_000_000 | code).to_bytes(8)
+
+
+def state(data: bytes, ranges: Ranges) -> tuple[float, float, float]:
+    """The position, velocity and torque in a reply."""
+    bits = int.from_bytes(data[1:6])
+    position = value(bits >> 24, ranges.position, 0xFFFF)
+    return (
+        position,
+        value(bits >> 12 & _STEPS, ranges.velocity),
+        value(bits & _STEPS, ranges.torque),
+    )
+
+
+def line(address: int, data: bytes) -> bytes:
+    return b"t%03X%d%s\r" % (address, len(data), data.hex().upper().encode())
+
+
+class CubeMars(Polled):
+    """A motor only ever answers a command, so a poll repeats the last one."""
+
+    modes: ClassVar[tuple[str, ...]] = ("torque",)
+    _name = "CubeMars motor"
+    _silence = "Check its power, the CAN cable and its termination, driver.ids, and MIT mode."
+    _reports_watchdog = False
+
+    ids: list[int] | None = None  # CAN ids; 1 and 2 if left out
+    position_range: np.ndarray = parameter(_POSITION, unit="rad", min=1)
+    velocity_range: np.ndarray | None = parameter(None, unit="rad/s", min=1)
+    torque_range: np.ndarray | None = parameter(None, unit="N m", min=0.01)
+
+    def ranges(self, j: int) -> Ranges:
+        """Where the rig file gives none, those of the twin."""
+        given = {"position_range": _POSITION} | _TWIN_RANGES
+        for name in given:
+            if (limits := getattr(self, name)) is not None:
+                given[name] = float(limits[j] if np.ndim(limits) else limits)
+        return Ranges(*given.values())
+
+    def _greet(self) -> Device:
+        self._ids = self._addresses(self.ids, IDS)
+        self._scales = [self._gearing(j, at_output=True) for j in self._joints]
+        self._ranges = [self.ranges(j) for j in self._joints]
+        self._positions = [Unwrapper(2 * ranges.position) for ranges in self._ranges]
+        # Open at 1 Mbit/s and ask for the adapter's serial number, which not all of them give.
+        # That comes before the motors' replies, if at all.
+        opening = b"\rC\rS8\rO\rN\r" + self._lines(self._frames())
+        self._talk.ask(opening, self._parse)
+        heard = self._talk.heard
+        self._disable()
+        simulated = b"N" + TWIN in heard
+        for name in () if simulated else _TWIN_RANGES:
+            if getattr(self, name) is None:
+                problem = "is missing. It differs by model and firmware, and the motor cannot say."
+                raise self.bench._error(f"driver.{name}", f"{problem} Take it from its manual.")
+        return Device(
+            f"CubeMars AK{' twin' * simulated}",
+            simulated=simulated,
+            watchdog=twin_watchdog(heard),
+            measures_velocity=True,
+            measures_effort=True,
+        )
+
+    def _enable(self) -> None:
+        # `stop` has just sent zero: on being enabled, a motor resumes its last command.
+        self._ask(self._frames())
+        self._ask([ENABLE if j in self._motors else DISABLE for j in self._joints])
+        self._ask(self._frames())
+        self.clock.sleep_until(self.clock.now() + min(0.002, self._watchdog / 4))
+        replies = self._ask(self._frames())
+        for j in self._motors:
+            self._check(j, replies[j])
+            torque = state(replies[j], self._ranges[j])[2]
+            if abs(torque) > _QUIET * self._ranges[j].torque:
+                problem = f"The motor gives {torque:.3g} N m when it is told to give none."
+                raise Fault("drive-error", problem, joint=j + 1)
+        self._alive = [self.clock.now() for _ in self._joints]
+
+    def _poll(self) -> Sample:
+        replies = self._ask(self._frames() if self._armed else [DISABLE for _ in self._joints])
+        q, v, effort, limited = [], [], [], []
+        for j, scale in enumerate(self._scales):
+            position, velocity, torque = state(replies[j], self._ranges[j])
+            q.append(self._positions[j](position) / scale)
+            v.append(velocity / scale)
+            effort.append(torque * scale)
+            driven = self._armed and j in self._motors
+            if driven:
+                self._check(j, replies[j])
+            limited.append(driven and self._falls_short(j, torque))
+        return Sample(0.0, q, v, effort, limited)
+
+    def _falls_short(self, j: int, torque: float) -> bool:
+        """The protocol has no flags: a limit, or a restart, shows only in the torque."""
+        limit, sent, now = (
+            self._ranges[j].torque,
+            self._effort[j] / self._scales[j],
+            self.clock.now(),
+        )
+        step = 2 * limit / _STEPS
+        if abs(torque) > step or abs(sent) < 4 * step:
+            self._alive[j] = now
+        elif now - self._alive[j] > _DEAD:
+            raise Fault("device-reset", "The motor answers, but gives no torque.", joint=j + 1)
+        shortfall = abs(sent) - torque * math.copysign(1, sent)
+        return abs(sent) > limit or shortfall > 0.1 * abs(sent) + _QUIET * limit / 3
+
+    def _command(self) -> None:
+        self._talk.tell(self._lines(self._frames()), self._parse)
+
+    def _disable(self) -> None:
+        off = [DISABLE for _ in self._joints]
+        both = self._lines(self._frames()) + self._lines(off)
+        self._talk.tell(both, lambda heard: len(FRAME.findall(heard)) >= 2 * len(off) or None)
+        self._ask(self._frames())
+        self._ask(off)
+
+    def _frames(self) -> list[bytes]:
+        """Never all zeros, which would be full torque backwards."""
+        return [
+            torque_frame(self._effort[j] / self._scales[j], self._ranges[j].torque)
+            for j in self._joints
+        ]
+
+    def _lines(self, frames: list[bytes]) -> bytes:
+        return b"".join(map(line, self._ids, frames))
+
+    def _ask(self, frames: list[bytes]) -> list[bytes]:
+        return self._talk.ask(self._lines(frames), self._parse)
+
+    def _parse(self, heard: bytes) -> list[bytes] | None:
+        """Each motor's reply. Its first byte names the motor: the CAN id varies by firmware."""
+        found = {}
+        for address, length, text in FRAME.findall(heard):
+            size = int(length)
+            if size >= 6 and len(text) in (2 * size, 2 * size + 4):  # some adapters add a time
+                data = bytes.fromhex(text[: 2 * size].decode())
+                if int(address, 16) in (0, data[0]):
+                    found[data[0]] = data
+        return [found[i] for i in self._ids] if found.keys() >= set(self._ids) else None
+
+    def _check(self, j: int, reply: bytes) -> None:
+        if len(reply) == 8 and (code := reply[7]):
+            name, words = _FAULTS.get(code, ("drive-error", ""))
+            raise Fault(name, f"CubeMars error {code}. {words}".rstrip(), joint=j + 1)

@@ -1,0 +1,215 @@
+"""What the drives that only speak when spoken to share. The host keeps the clock."""
+
+import contextlib
+import dataclasses
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from drivers._dialogue import Dialogue, Unanswered
+from rig._device.clock import Pacer
+from rig._device.driver import Device, Driver, Sample
+from rig._errors import RigError
+from rig._log.channel import Channel
+from rig._safety.faults import Fault
+
+TURN = 2 * math.pi
+
+# A twin gives this name where a real drive gives its own, which can never be the same.
+TWIN = b"torquebench-twin"
+_TWIN_WATCHDOG = re.compile(TWIN + rb" watchdog=(\d+\.\d+)[\r\n]")
+
+GREETING = 3.0  # s; opening the port restarts some boards
+_ARMING = 1.0  # s
+_STOPPING = 0.25  # s
+_LONGEST_TRIP = 0.25  # s
+_TRIPS = 7  # that are timed on connecting
+
+
+class Unwrapper:
+    """Follows a reading that starts over every `span`."""
+
+    def __init__(self, span: float, last: float | None = None) -> None:
+        self._span = span
+        self._last = last
+
+    def __call__(self, value: float) -> float:
+        if math.isfinite(value):
+            if self._last is not None:
+                value += self._span * round((self._last - value) / self._span)
+            self._last = value
+        return value
+
+
+def twin_watchdog(heard: bytes) -> float | None:
+    """The watchdog that a twin states, in a protocol that has no way to ask for one."""
+    match = _TWIN_WATCHDOG.search(heard)
+    return float(match[1]) if match else None
+
+
+class Polled(Driver):
+    """Each tick is one poll, and then one command. A drive supplies the five `_` steps."""
+
+    _name: ClassVar[str]
+    _silence: ClassVar[str]  # what to check when it does not answer
+    _reports_watchdog: ClassVar[bool] = True
+    _least_patience: ClassVar[float] = 0.005  # s before a reply counts as lost
+
+    _talk: Dialogue
+    _greeted = False
+
+    def _greet(self) -> Device:
+        """Read the version and the settings, turn the motors off and set the watchdog."""
+        raise NotImplementedError
+
+    def _enable(self) -> None:
+        raise NotImplementedError
+
+    def _poll(self) -> Sample:
+        """Ask for the state, and raise the drive's faults if armed. `t` is filled in later."""
+        raise NotImplementedError
+
+    def _command(self) -> None:
+        """Send `_effort`, without waiting."""
+        raise NotImplementedError
+
+    def _disable(self) -> None:
+        """Send zero and off to every motor without waiting, then again until confirmed."""
+        raise NotImplementedError
+
+    def connect(self) -> Device:
+        self._joints = range(len(self.bench.joint))
+        self._motors = [j for j in self._joints if self.bench.joint[j].motor]
+        self._period = self.bench.loop.period
+        self._armed = False
+        self._effort = [0.0 for _ in self._joints]
+        self._talk = Dialogue(self.link, self.clock)
+        self._talk.allow(GREETING)
+        try:
+            device = self._greet()
+            self._greeted = True
+            self._watchdog = device.watchdog or self.bench.driver.watchdog
+            self._time_link()
+        except Unanswered:
+            raise RigError(f"The {self._name} does not answer. {self._silence}") from None
+        self._origin = self.clock.now()
+        self._pacer = Pacer(self.clock, self._period)
+        return dataclasses.replace(device, channels=(Channel("link_delay", "s"), *device.channels))
+
+    def round_trip(self) -> float | None:
+        talk = self._talk
+        patience, talk.patience = talk.patience, _LONGEST_TRIP
+        talk.allow(_LONGEST_TRIP)
+        try:
+            talk.settle()
+            began = self.clock.now()
+            self._poll()
+        except Unanswered:
+            return math.inf
+        finally:
+            talk.patience = patience
+        return self.clock.now() - began
+
+    def arm(self, zero: Sequence[float] | None) -> None:
+        self.stop()
+        self._talk.allow(_ARMING)
+        try:
+            self._refuse_slow_link()
+            self._talk.allow(_ARMING)
+            self._enable()
+        except BaseException as error:
+            self.stop()
+            if isinstance(error, Unanswered):
+                raise Fault("link-lost", f"The {self._name} did not confirm arming.") from None
+            raise
+        self._armed, self._commanded = True, self.clock.now()
+
+    def read(self) -> Sequence[Sample]:
+        tick, talk = self._pacer.wait(), self._talk
+        talk.deadline = self._pacer.deadline
+        if not self._armed and self._trip > self._period:
+            talk.allow(2 * self._trip)  # so that a link too slow to arm on can still be read
+        if overdue := self._overdue():
+            self._effort = [0.0 for _ in self._joints]  # a poll may repeat the last command
+        try:
+            talk.settle()
+            began = self.clock.now()
+            sample = self._poll()
+            if overdue and not self._reports_watchdog:
+                raise self._timed_out()
+        except Unanswered:
+            return ()
+        except Fault:
+            self.stop()
+            raise
+        extra = (self.clock.now() - began, *sample.extra)
+        return (sample._replace(t=self._origin + tick * self._period, extra=extra),)
+
+    def write(self, effort: Sequence[float]) -> None:
+        for j in self._motors:
+            if not math.isfinite(effort[j]):
+                self.stop()
+                raise Fault("non-finite", joint=j + 1)
+        # Too late a command would restart a drive whose watchdog does not latch.
+        if self._armed and not self._overdue():
+            for j in self._motors:
+                self._effort[j] = effort[j]
+            self._command()
+            self._commanded = self.clock.now()
+
+    def stop(self) -> None:
+        self._armed = False
+        if self._greeted:
+            self._effort = [0.0 for _ in self._joints]
+            self._talk.allow(_STOPPING + 4 * self._talk.patience)
+            with contextlib.suppress(Unanswered, Fault):  # what is left is the drive's watchdog
+                self._disable()
+
+    def _overdue(self) -> bool:
+        return self._armed and self.clock.now() - self._commanded > self._watchdog
+
+    def _timed_out(self) -> Fault:
+        return Fault("watchdog", limit=self._watchdog, unit="s")
+
+    def _time_link(self) -> None:
+        trips = []
+        for _ in range(_TRIPS):
+            self._talk.allow(GREETING)
+            self._talk.settle()
+            began = self.clock.now()
+            self._poll()
+            trips.append(self.clock.now() - began)
+        self._trip = min(trips)
+        self._talk.patience = max(self._least_patience, 2 * self._period, 3 * self._trip)
+
+    def _refuse_slow_link(self) -> None:
+        if self._trip > self._period:
+            self._time_link()  # the computer may only have been busy
+        if self._trip > self._period:
+            raise self.bench._error(
+                "loop.rate",
+                f"a round trip to the {self._name} takes {self._trip * 1e3:.3g} ms, so the link "
+                f"cannot hold more than {1 / self._trip:.0f} Hz. Lower the rate, raise the baud "
+                "rate, or set the USB adapter's latency timer to 1 ms (it is often 16).",
+            )
+
+    def _until(self, done: Callable[[], bool]) -> None:
+        """Repeat an exchange until the drive gets there. It raises at the deadline."""
+        while not done():
+            self.clock.sleep_until(self.clock.now() + min(self._period, 0.002))
+
+    def _addresses(self, given: Sequence[int] | None, known: range) -> list[int]:
+        """Each joint's number on the drive or its bus, from `driver.ids`."""
+        n = len(self.bench.joint)
+        ids = list(known[:n] if given is None else given)
+        if len(ids) != n or len(set(ids)) != n or not all(i in known for i in ids):
+            span = f"from {known[0]} to {known[-1]}"
+            problem = f"is {ids}. Give each joint its own number {span}, such as {list(known[:n])}."
+            raise self.bench._error("driver.ids", problem)
+        return ids
+
+    def _gearing(self, j: int, at_output: bool) -> float:
+        """rad of the shaft that the drive reports, for each rad or m of the joint."""
+        motor = self.bench.joint[j].motor
+        return motor.gear_ratio if motor and (self.bench.sliding[j] or not at_output) else 1.0

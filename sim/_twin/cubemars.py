@@ -1,0 +1,90 @@
+"""The simulated plant behind CubeMars AK actuators and their slcan adapter."""
+
+from dataclasses import dataclass
+
+from drivers import _cubemars as wire
+from drivers._cubemars import CubeMars, value
+from rig._file.bench import Bench
+from sim._twin.drive import DriveTwin
+
+_KP, _KD = 500, 5  # at the top of their fields
+
+
+@dataclass
+class Actuator:
+    enabled: bool = False
+    command: bytes | None = None  # it outlasts being disabled
+    heard: float = 0.0  # s
+    error: int = 0
+
+
+class CubeMarsTwin(DriveTwin[CubeMars]):
+    """Like a CANable, the adapter acknowledges nothing. A timeout only drops the command."""
+
+    driver = CubeMars
+    counts_from_start = False
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.ranges = [self.keys.ranges(j) for j in self.joints]
+        self._ids = self.keys._addresses(self.keys.ids, wire.IDS)
+        self._scales = [self.keys._gearing(j, at_output=True) for j in self.joints]
+        self._timeout, self._name = self.assumed_watchdog()
+        self._open, self._bitrate = False, b""
+
+    def boot(self) -> None:
+        self.actuators = [Actuator() for _ in self.joints]
+
+    def hear(self, data: bytes) -> bytes:
+        answers = b""
+        for line in self.lines(data):
+            frame = wire.FRAME.fullmatch(line + b"\r")
+            if line in (b"O", b"C"):
+                self._open = line == b"O"
+            elif line.startswith(b"S") and not self._open:
+                self._bitrate = line
+            elif line == b"N":
+                answers += b"N%s\r" % self._name
+            elif frame and self._open and self._bitrate == b"S8" and len(frame[3]) == 16:
+                address = int(frame[1], 16)
+                if address in self._ids:
+                    answers += self._obey(self._ids.index(address), frame[3])
+        return answers
+
+    def regulate(self) -> list[float | None]:
+        return [self._torque(j, actuator) for j, actuator in enumerate(self.actuators)]
+
+    def _obey(self, j: int, text: bytes) -> bytes:
+        actuator, data = self.actuators[j], bytes.fromhex(text.decode())
+        actuator.heard = self.plant.time
+        if data in (wire.ENABLE, wire.DISABLE):
+            actuator.enabled = data == wire.ENABLE
+        elif data == wire.SET_ZERO:
+            self.origin[j] = self.state.q[j]
+        else:
+            actuator.command = data
+        ranges, scale = self.ranges[j], self._scales[j]
+        span = ranges.position
+        position = (self.position(j) * scale + span) % (2 * span) - span
+        torque = self.state.effort[j] / scale if actuator.enabled else 0.0
+        bits = _code(position, span, 0xFFFF) << 24 | _code(torque, ranges.torque)
+        bits |= _code(self.state.v[j] * scale, ranges.velocity) << 12
+        # An actuator that has an error to give is of the firmware that adds two bytes.
+        tail = bytes([65, actuator.error]) if actuator.error else b""
+        return wire.line(0, bytes([self._ids[j]]) + bits.to_bytes(5) + tail)
+
+    def _torque(self, j: int, actuator: Actuator) -> float | None:
+        if actuator.enabled and self.expired(actuator.heard, self._timeout):
+            actuator.command = None
+        if actuator.command is None or actuator.error or not actuator.enabled:
+            return None
+        bits, ranges, scale = int.from_bytes(actuator.command), self.ranges[j], self._scales[j]
+        speed, kp, kd, torque = (bits >> shift & 0xFFF for shift in (36, 24, 12, 0))
+        error = value(bits >> 48, ranges.position, 0xFFFF) - self.position(j) * scale
+        slip = value(speed, ranges.velocity) - self.state.v[j] * scale
+        total = (_KP * kp * error + _KD * kd * slip) / 0xFFF + value(torque, ranges.torque)
+        return max(-ranges.torque, min(ranges.torque, total)) * scale
+
+
+def _code(quantity: float, limit: float, steps: int = 0xFFF) -> int:
+    return max(0, min(steps, round((quantity / limit + 1) * steps / 2)))

@@ -1,0 +1,192 @@
+"""The simulated plant behind moteus servos and their fdcanusb."""
+
+import math
+import re
+import struct
+from dataclasses import dataclass, field
+
+from drivers import _moteus as wire
+from drivers._moteus import Moteus
+from drivers._polled import TURN
+from rig._file.bench import Bench
+from sim._twin.drive import DriveTwin
+
+_SEND = re.compile(rb"can send ([0-9A-Fa-f]{1,8}) ((?:[0-9A-Fa-f]{2}){1,64})((?: [BbFfRr]+)*) *")
+_TARGET, _SPEED, _FEEDFORWARD, _KP_SCALE, _KD_SCALE, _MOST_TORQUE = range(0x20, 0x26)
+_IGNORE_BOUNDS = 0x2D
+_OUTSIDE_BOUNDS, _AT_CURRENT, _AT_TORQUE, _AT_BOUNDS = 39, 99, 102, 103
+_FIRMWARE = 0x010100
+_DEFAULT_TIMEOUT = 0.1  # s
+_KP, _KD = 4.0, 0.05  # N m a turn, and N m a turn/s
+
+# What 1 stands for in an int8, an int16 and an int32.
+_TURNS, _RATE, _TORQUE = (0.01, 1e-4, 1e-5), (0.1, 2.5e-4, 1e-5), (0.5, 0.01, 1e-3)
+_SHARE = (1 / 127, 1 / 32767, 1 / 2147483647)
+_STEPS = {
+    **dict.fromkeys((wire.POSITION, _TARGET), _TURNS),
+    **dict.fromkeys((wire.VELOCITY, _SPEED), _RATE),
+    **dict.fromkeys((wire.TORQUE, _FEEDFORWARD, _MOST_TORQUE), _TORQUE),
+    **dict.fromkeys((_KP_SCALE, _KD_SCALE), _SHARE),
+    wire.VOLTAGE: (0.5, 0.1, 1e-3),
+    wire.TEMPERATURE: (1.0, 0.1, 1e-3),
+    wire.TIMEOUT: (0.01, 1e-3, 1e-6),
+}
+_LARGEST = (127, 32767, 2147483647)  # and one below the negative of each stands for NaN
+
+
+@dataclass
+class Servo:
+    mode: int = wire.STOPPED
+    code: int = 0
+    command: dict[int, float] = field(default_factory=dict)  # by register
+    commanded: float = 0.0  # s
+    held: float = 0.0  # turns: the target when a command gives none
+
+
+class MoteusTwin(DriveTwin[Moteus]):
+    """Like a servo's UART, it needs a checksum on every line once it has seen one."""
+
+    driver = Moteus
+    counts_from_start = False
+    bounds = (-math.inf, math.inf)  # turns; from the factory, ±0.01
+    most_torque = math.inf  # N m, at the drive's own current limit
+    uart = False  # put a checksum on replies from the start
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self._ids = self.keys._addresses(self.keys.ids, wire.IDS)
+        self._scales = [self.keys._gearing(j, at_output=True) for j in self.joints]
+        self._sealing = False
+
+    def boot(self) -> None:
+        self.servos = [Servo() for _ in self.joints]
+
+    def hear(self, data: bytes) -> bytes:
+        answers = []
+        for line in self.lines(data):
+            bare = wire.unsealed(line)
+            self._sealing |= bare is not None
+            replies = self._obey(bare or line) if bare or not self._sealing else [b"ERR checksum"]
+            answers += [wire.sealed(r) if self._sealing or self.uart else r for r in replies]
+        return b"".join(answer + b"\r\n" for answer in answers)
+
+    def regulate(self) -> list[float | None]:
+        return [self._torque(j, servo) for j, servo in enumerate(self.servos)]
+
+    def _obey(self, line: bytes) -> list[bytes]:
+        if not (match := _SEND.fullmatch(line)):
+            return [b"ERR unknown command"]
+        source, target = divmod(int(match[1], 16), 0x100)
+        if target not in self._ids:
+            return [b"OK"]
+        reply = self._serve(self._ids.index(target), bytes.fromhex(match[2].decode()))
+        if not (reply and source & 0x80):
+            return [b"OK"]
+        return [b"OK", b"rcv %X %s e B F" % (target << 8 | source & 0x7F, wire.padded(reply))]
+
+    def _serve(self, j: int, data: bytes) -> bytes:
+        """Reads are answered with the state from before the frame's command."""
+        servo, mode = self.servos[j], None
+        readable, runs = self._registers(j), list[tuple[int, int, list[float]]]()
+        command, errors = servo.command, b""
+        try:
+            entries = list(wire.subframes(data))
+        except ValueError:
+            return b""
+        for action, kind, register, value in entries:
+            if action == wire.WRITE and register == wire.MODE:
+                mode, command = value, {}
+            elif action == wire.WRITE:
+                command[register] = _decoded(register, kind, value)
+            elif action == wire.READ and register not in readable | command:
+                errors += b"\x31" + _varuint(register) + b"\x01"
+            elif action == wire.READ:
+                if not runs or runs[-1][:2] != (kind, register - len(runs[-1][2])):
+                    runs.append((kind, register, []))
+                runs[-1][2].append(_encoded(register, kind, (command | readable)[register]))
+        if mode is not None:
+            servo.command, servo.commanded = command, self.plant.time
+            self._enter(j, mode)
+        return (b"".join(_subframe(*run) for run in runs) + errors)[:64]
+
+    def _enter(self, j: int, mode: float) -> None:
+        servo = self.servos[j]
+        if mode == wire.STOPPED:
+            servo.mode = servo.code = 0
+        elif mode == wire.RUNNING and servo.mode == wire.STOPPED:
+            servo.mode, servo.held = wire.RUNNING, self._turns(j)
+            if self._outside(j):
+                servo.mode, servo.code = wire.FAULTED, _OUTSIDE_BOUNDS
+
+    def _turns(self, j: int) -> float:
+        return self.position(j) * self._scales[j] / TURN
+
+    def _outside(self, j: int) -> bool:
+        inside = self.bounds[0] <= self._turns(j) <= self.bounds[1]
+        return not (inside or self.servos[j].command.get(_IGNORE_BOUNDS))
+
+    def _registers(self, j: int) -> dict[int, float]:
+        half = wire.POSITIONS / 2
+        return {
+            wire.MODE: self.servos[j].mode,
+            wire.POSITION: (self._turns(j) + half) % wire.POSITIONS - half,
+            wire.VELOCITY: self.state.v[j] * self._scales[j] / TURN,
+            wire.TORQUE: self.state.effort[j] / self._scales[j],
+            wire.VOLTAGE: self.supply,
+            wire.TEMPERATURE: 25.0,
+            wire.CODE: self.servos[j].code,
+            wire.UPTIME: int(self.uptime * 1e3) % 2**31,
+            wire.FIRMWARE: _FIRMWARE,
+            **dict(enumerate(wire.TWIN_SERIAL, wire.SERIAL)),
+        }
+
+    def _torque(self, j: int, servo: Servo) -> float | None:
+        get = servo.command.get
+        timeout = get(wire.TIMEOUT) or _DEFAULT_TIMEOUT  # NaN never expires
+        if servo.mode == wire.RUNNING and self.expired(servo.commanded, timeout):
+            servo.mode, servo.code = wire.TIMED_OUT, 0
+        if servo.mode != wire.RUNNING:
+            return None
+        target = get(_TARGET, 0.0)
+        error = (servo.held if math.isnan(target) else target) - self._turns(j)
+        slip = _or_zero(get(_SPEED, 0.0)) - self.state.v[j] * self._scales[j] / TURN
+        torque = _KP * get(_KP_SCALE, 1.0) * error + _KD * get(_KD_SCALE, 1.0) * slip
+        torque, servo.code = _or_zero(torque + get(_FEEDFORWARD, 0.0)), 0
+        pushing_out = self._outside(j) and torque * (self._turns(j) - self.bounds[0]) > 0
+        for code, most in (
+            (_AT_TORQUE, get(_MOST_TORQUE, math.inf)),
+            (_AT_CURRENT, self.most_torque),
+            (_AT_BOUNDS, 0.0 if pushing_out else math.inf),
+        ):
+            if abs(torque) > most:
+                torque, servo.code = math.copysign(most, torque), code
+        return torque * self._scales[j]
+
+
+def _or_zero(value: float) -> float:
+    return value if math.isfinite(value) else 0.0
+
+
+def _decoded(register: int, kind: int, value: float) -> float:
+    if kind == 3 or register not in _STEPS:
+        return value
+    return math.nan if value < -_LARGEST[kind] else value * _STEPS[register][kind]
+
+
+def _encoded(register: int, kind: int, value: float) -> float:
+    if kind == 3:
+        return value
+    if not math.isfinite(value):
+        return -_LARGEST[kind] - 1
+    steps = round(value / _STEPS[register][kind] if register in _STEPS else value)
+    return max(-_LARGEST[kind], min(_LARGEST[kind], steps))
+
+
+def _varuint(value: int) -> bytes:
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varuint(value >> 7)
+
+
+def _subframe(kind: int, first: int, values: list[float]) -> bytes:
+    count, head = len(values), wire.REPLY | kind << 2
+    start = bytes([head | count] if count < 4 else [head, count])
+    return start + _varuint(first) + struct.pack(f"<{count}{wire.TYPES[kind]}", *values)
