@@ -207,8 +207,8 @@ class Mpc(Scheduled):
         if self.steps * self.iterations * loop.rate > MOST_WORK:
             raise self._bench._error(
                 "controller.steps",
-                f"{self.steps} steps and {self.iterations} iteration(s) may not fit in a tick. Keep "
-                f"their product within {MOST_WORK / loop.rate:g}, or lower loop.rate.",
+                f"{self.steps} steps and {self.iterations} iteration(s) may not fit in a tick. "
+                f"Keep their product within {MOST_WORK / loop.rate:g}, or lower loop.rate.",
             )
         h = max(round(self.horizon / self.steps / loop.period), 1) * loop.period
         return self._schedule(self.steps, h, self.iterations, *np.concatenate(self._weights()))

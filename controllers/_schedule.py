@@ -70,7 +70,7 @@ def pull_back(p: Array, step: Array, product: Array, out: Array) -> None:
 
 @jitable
 def minimise(form: Array, free1: bool, free2: bool, k: Array, p: Array) -> None:
-    """The gains that minimise a quadratic form in (x, τ) over the free torques, and what is left."""
+    """The gains that minimise a quadratic form in (x, τ) over the free τ, and what is left."""
     h11, h12, h22 = form[4, 4], form[4, 5] * (free1 and free2), form[5, 5]
     for i in range(4):
         k[i], k[4 + i] = solve(h11, h12, h22, form[4, i] * free1, form[5, i] * free2)
