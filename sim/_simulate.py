@@ -62,12 +62,12 @@ def simulated(
     driver = SimulatedDriver()
     loop = Loop(Connection(bench, clock=VirtualClock(), driver=driver), [controller])
     ticker = loop.ticker
-    if not isinstance(ticker.law.controller, Compiled):
+    if not isinstance(ticker.law.controller, Compiled) or bench.safety.rehearse:
         return perform(loop, duration, log, keep=keep, progress=progress)
 
     ticker.start(duration, loop.connection.zero)
     batch = Batch(ticker, driver, _CHUNK if keep or log else 0)
-    header, events = ticker.header(), [{"t": 0.0, "kind": "arm"}]
+    header, events = ticker.header(), [{"t": 0.0, "kind": "arm", "duration": duration}]
     blocks, signals = [], list[None]()
     try:
         with contextlib.ExitStack() as stack:

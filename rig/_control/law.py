@@ -64,6 +64,8 @@ def kind_of(controller: Controller) -> str:
     for name, entry in entry_points("controllers").items():
         if entry.value == f"{kind.__module__}:{kind.__qualname__}":
             return name
+    if kind.__module__ == "__main__":  # loading a script by path would run it, and arm the rig
+        return kind.__qualname__
     try:
         return f"{inspect.getfile(kind)}:{kind.__qualname__}"
     except (TypeError, OSError):  # typed at a prompt

@@ -12,11 +12,13 @@ import pydantic
 
 from rig._errors import RigError
 from rig._file.joint import Joint
-from rig._file.loop import ControllerTable, DriverTable, Estimator, Guard, Loop, Supply
+from rig._file.loop import ControllerTable, DriverTable, Estimator, Guard, Loop, Safety, Supply
+from rig._file.measure import Measure
 from rig._file.mechanism import SLIDING, Mechanism, check_joints
 from rig._file.paths import assign, leaves, spelling
 from rig._file.plan import Plan
 from rig._file.reference import Reference, keys_of
+from rig._file.requirements import Requirements
 from rig._file.section import BadKey, Section, choose, plain, read
 from rig._file.sim import LONGEST_DELAY, Sim
 from rig._file.units import joint_unit
@@ -35,11 +37,14 @@ class Bench(Section):
     supply: Supply | None = None
     controller: ControllerTable | None = None
     guard: Guard | None = None
+    safety: Safety = Safety.model_construct()
     reference: Reference = Reference.model_construct()
     plan: Plan | None = None
     estimator: Estimator = Estimator.model_construct()
     loop: Loop = Loop.model_construct()
     driver: DriverTable = DriverTable.model_construct()
+    requirements: Requirements = Requirements.model_construct()
+    measure: Measure = Measure.model_construct()
     sim: Sim = Sim.model_construct()
 
     _path: Path | None = None
@@ -80,7 +85,7 @@ class Bench(Section):
 
     def _resolved(self) -> dict[str, Any]:
         """Every value in SI, defaults included, as plain data."""
-        return self.model_dump(mode="json", exclude_none=True)
+        return self.model_dump(mode="json", exclude_none=True, fallback=lambda x: x.tolist())
 
     def _check(self) -> None:
         check_joints(self.mechanism, self.joint)

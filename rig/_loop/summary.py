@@ -22,6 +22,10 @@ def describe(summary: dict[str, Any], bench: Bench) -> str:
             saturated = f"saturated for {summary['saturated_time'][j]:.3f} s"
             error = f"error {rms:.3g} {unit} RMS, {peak:.3g} {unit} at most"
             rows.append((f"Joint {j + 1}", f"{error}; {saturated}"))
+        if limited := summary.get("drive_limited_time", [0, 0])[j]:
+            rows.append(
+                ("", f"the drive itself limited it for {limited:.3f} s: check its settings")
+            )
     if summary["energy_residual"] is not None:
         parts = [
             f"{summary[name]:.4g} J {words}"

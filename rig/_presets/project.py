@@ -9,14 +9,20 @@ _RIGS = Path(__file__).parent / "rigs"
 _STARTER = Path(__file__).parent / "starter"
 
 
+def _presets() -> dict[str, Path]:
+    """NAME.toml, or NAME/rig.toml for a rig that names files beside it."""
+    alone = {path.stem: path for path in _RIGS.glob("*.toml")}
+    return alone | {path.parent.name: path for path in _RIGS.glob("*/rig.toml")}
+
+
 def preset_names() -> list[str]:
-    return sorted(path.stem for path in _RIGS.glob("*.toml"))
+    return sorted(_presets())
 
 
 def preset_path(name: str) -> Path:
     if name.lower() not in preset_names():
         raise RigError(f"There is no preset '{name}'. {suggest(name, preset_names())}")
-    return _RIGS / f"{name.lower()}.toml"
+    return _presets()[name.lower()]
 
 
 def write_project(preset: str, folder: Path) -> list[Path]:
@@ -25,7 +31,7 @@ def write_project(preset: str, folder: Path) -> list[Path]:
     sources = {"rig.toml": rig}
     sources |= {path.stem: path for path in sorted(_STARTER.glob("*.template"))}
     # A preset's own folder may replace the starter's files, and hold those that its rig names.
-    for path in sorted((_RIGS / rig.stem).glob("*")):
+    for path in sorted((_RIGS / preset.lower()).glob("*")):
         sources[path.name.removesuffix(".template")] = path
     try:
         folder.mkdir(parents=True, exist_ok=True)

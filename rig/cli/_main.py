@@ -47,7 +47,7 @@ def application() -> typer.Typer:
     for name in sorted(names, key=lambda n: (_ORDER.index(n) if n in _ORDER else len(_ORDER), n)):
         module = importlib.import_module(f"rig.cli._{name}")
         if hasattr(module, "command"):
-            app.command(name)(module.command)
+            app.command(name, cls=getattr(module, "PARSER", None))(module.command)
             for alias in getattr(module, "ALIASES", ()):
                 app.command(alias, hidden=True)(module.command)
     return app

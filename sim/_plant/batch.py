@@ -46,7 +46,7 @@ def _run(
             ours, theirs = s.joint[j], io.joint[j]
             ours.raw_q, ours.raw_v = theirs.sensed_q, theirs.sensed_v
             ours.raw_effort = theirs.sensed_effort
-        if logging:
+        if logging and len(sources[0]):
             audit(real, world, io)
             _gather(s, flats, sources[0], 0)
         before(s, m, table, s.ticks * s.period)
