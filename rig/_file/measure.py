@@ -15,7 +15,7 @@ class Measure(Section):
     joint: pydantic.PositiveInt = 1
     tests: tuple[str, ...] | None = None
     travel: tuple[float, float] | None = key(None, "{q}", size=2)
-    speed: float | None = key(None, "{q}/s", above=0)
+    max_speed: float | None = key(None, "{q}/s", above=0)
     limits: dict[str, Any] | None = None  # their units are those of the tests' results
 
     def _check(self) -> None:

@@ -1,0 +1,164 @@
+"""What the tests found, and whether it passes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from rig._errors import suggest
+from rig._file.bench import Bench
+from rig._file.section import plain
+from rig._file.units import number
+from rig._procedures.procedure import Plot
+
+Status = Literal["done", "skipped", "stopped", "fault"]
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    value: float
+    interval: float | None  # half the 95 % interval
+    unit: str
+    test: str
+    estimated: bool = False  # it leans on a model or an extrapolation
+
+    def __str__(self) -> str:
+        """With as many figures as the interval supports."""
+        if not self.interval:
+            return f"{self.value:.3g}"
+        places = 1 - math.floor(math.log10(max(self.interval, 1e-4 * abs(self.value))))
+        return f"{round(self.value, places):.6g} ± {self.interval:.2g}"
+
+
+@dataclass
+class Finding:
+    """One test's outcome."""
+
+    test: str
+    status: Status
+    reason: str = ""
+    results: list[Result] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+    log: str | None = None
+
+
+@dataclass(frozen=True)
+class Limit:
+    name: str
+    low: float
+    high: float
+    unit: str
+
+    def passes(self, result: Result | None) -> bool:
+        return result is not None and self.low <= result.value <= self.high
+
+    def __str__(self) -> str:
+        if math.isinf(self.low) or math.isinf(self.high):
+            bound = f"at most {self.high:g}" if math.isinf(self.low) else f"at least {self.low:g}"
+            return f"{bound} {self.unit}".rstrip()
+        return f"{self.low:g} to {self.high:g} {self.unit}".rstrip()
+
+
+def read_limits(bench: Bench, units: Mapping[str, str]) -> list[Limit]:
+    """`[measure.limits]`, given the unit of every result that a test can give."""
+    limits = []
+    for written, bounds in (bench.measure.limits or {}).items():
+        key, name = f"measure.limits.{written}", plain(written)
+        if name not in units:
+            raise bench._error(key, f"no test gives this. {suggest(name, units)}")
+        if isinstance(bounds, list | tuple) and len(bounds) == 2:
+            bounds = dict(zip(("min", "max"), bounds, strict=True))
+        ends = {plain(k): v for k, v in bounds.items()} if isinstance(bounds, Mapping) else {}
+        if not ends or set(ends) - {"min", "max"}:
+            raise bench._error(key, "must be [lowest, highest], { min = ... } or { max = ... }.")
+        try:
+            values = {end: number(value, units[name]) for end, value in ends.items()}
+        except ValueError as error:
+            raise bench._error(key, str(error)) from None
+        limit = Limit(name, values.get("min", -math.inf), values.get("max", math.inf), units[name])
+        if limit.low > limit.high:
+            raise bench._error(key, "has its lowest above its highest. Swap them.")
+        limits.append(limit)
+    return limits
+
+
+@dataclass
+class Datasheet:
+    bench: Bench
+    device: str
+    simulated: bool
+    findings: list[Finding]
+    limits: list[Limit]
+    fault: str | None = None
+    stopped: bool = False
+
+    @property
+    def results(self) -> dict[str, Result]:
+        """Where several tests give one quantity, the one with the narrowest interval."""
+        best: dict[str, Result] = {}
+        for result in (result for finding in self.findings for result in finding.results):
+            rival = best.setdefault(result.name, result)
+            if (result.interval or math.inf) < (rival.interval or math.inf):
+                best[result.name] = result
+        return best
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """What is wrong, for each limit that is not met. An unmeasured quantity fails."""
+        results, found = self.results, {}
+        for limit in self.limits:
+            if not limit.passes(result := results.get(limit.name)):
+                was = f"is {result} {limit.unit}".rstrip() if result else "was not measured"
+                found[limit.name] = f"{limit.name} {was}, and must be {limit}."
+        return found
+
+    @property
+    def passed(self) -> bool | None:
+        """None where there are no limits."""
+        return not (self.failures or self.fault or self.stopped) if self.limits else None
+
+    def summary(self) -> dict[str, Any]:
+        limits = {limit.name: limit for limit in self.limits}
+        return {
+            "status": "fault" if self.fault else "stopped" if self.stopped else "completed",
+            "fault": self.fault,
+            "name": self.bench.name,
+            "device": self.device,
+            "simulated": self.simulated,
+            "joint": self.bench.measure.joint,
+            "passed": self.passed,
+            "failures": list(self.failures.values()),
+            "results": {
+                name: {key: value for key, value in vars(result).items() if key != "name"}
+                | {"passed": limits[name].passes(result) if name in limits else None}
+                for name, result in self.results.items()
+            },
+            "tests": {
+                f.test: {"status": f.status, "reason": f.reason or None, "notes": f.notes, "log": f.log}
+                for f in self.findings
+            },
+        }
+
+    def describe(self) -> str:
+        lines, limits, best = [], {limit.name: limit for limit in self.limits}, self.results
+        for finding in self.findings:
+            ending = "" if finding.status == "done" else f": {finding.status}. "
+            lines.append(f"{finding.test}{ending}{sentence(finding.reason)}")
+            for result in finding.results:
+                line = f"  {result.name:<24}{result} {result.unit}".rstrip()
+                line += " (estimated)" if result.estimated else ""
+                if result.name in limits and best[result.name] is result:
+                    line += "  PASS" if limits[result.name].passes(result) else "  FAIL"
+                lines.append(line)
+            lines += [f"  {note}" for note in finding.notes]
+        if self.simulated:
+            lines.append(f"These figures are of a simulation ({self.device}), not of hardware.")
+        if self.passed is not None:
+            lines += [*self.failures.values(), "PASSED" if self.passed else "FAILED"]
+        return "\n".join(lines)
+
+
+def sentence(reason: str) -> str:
+    return reason[:1].upper() + reason[1:]

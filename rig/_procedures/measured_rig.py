@@ -1,0 +1,67 @@
+"""The keys of the rig file that a datasheet settles."""
+
+import math
+
+from rig._model.mechanisms import terms
+from rig._model.parameters import describe
+from rig._procedures.datasheet import Datasheet
+
+_KEYS = {
+    "resistance": "motor.resistance",
+    "inductance": "motor.inductance",
+    "torque_constant": "motor.torque_constant",
+    "back_emf_constant": "motor.torque_constant",  # the same constant, and owes nothing to a mass
+    "gear_efficiency": "motor.gear_efficiency",
+    "backlash": "motor.backlash",
+    "gear_stiffness": "motor.gear_stiffness",
+    "dead_band": "motor.dead_band",
+    "thermal_resistance": "motor.thermal_resistance",
+    "thermal_time_constant": "motor.thermal_time_constant",
+    "coulomb_friction": "friction.coulomb",
+    "viscous_friction": "friction.viscous",
+    "stribeck_speed": "friction.stribeck_speed",
+}
+_FAINT = 2.0  # half-widths: a value nearer to 0 than this is written as 0
+
+
+def measured_keys(sheet: Datasheet) -> dict[str, float | None]:
+    """Dotted keys with their values, None for a key to remove."""
+    bench, j = sheet.bench, sheet.bench.measure.joint - 1
+    joint, motor = bench.joint[j], bench.joint[j].motor
+    values = {
+        name: r.value if r.value > _FAINT * (r.interval or 0) else 0.0
+        for name, r in sheet.results.items()
+    }
+    if motor is None:
+        values["coulomb_friction"] = values.get("swing_dry_friction", joint.friction.coulomb)
+        values["viscous_friction"] = values.get("swing_viscous_friction", joint.friction.viscous)
+    may_vanish = ("backlash", "dead_band", "coulomb_friction", "viscous_friction")
+    keys: dict[str, float | None] = {
+        key: values[name]
+        for name, key in _KEYS.items()
+        if values.get(name) or (name in values and name in may_vanish)
+    }
+    if "gear_efficiency" in values:
+        keys["motor.gear_efficiency"] = min(values["gear_efficiency"], 1.0) or None
+    if motor and not (keys.get("motor.torque_constant") or motor.torque_constant):
+        keys = {key: value for key, value in keys.items() if "thermal" not in key}
+    coulomb = values.get("coulomb_friction", joint.friction.coulomb)
+    if "stribeck_rise" in values:
+        keys["friction.static"] = coulomb + values["stribeck_rise"]
+    elif "breakaway_torque" in values or (joint.friction.static or math.inf) < coulomb:
+        keys["friction.static"] = max(values.get("breakaway_torque", 0.0), coulomb)
+    if motor and values.get("inertia"):
+        # Only the sum is measured. Gears make the rotor the likelier cause of a difference.
+        excess = values["inertia"] - terms(describe(bench), 0.0, 0.0, 0.0, 0.0)[2 * j]
+        parts = [("motor.rotor_inertia", motor.rotor_inertia, motor.gear_ratio**2)]
+        if not bench.sliding[j]:
+            parts.insert(motor.gear_ratio != 1, ("inertia", joint.inertia, 1.0))
+        for key, value, scale in parts:
+            new = max(value + excess / scale, 0.0)
+            if bench.mechanism.kind == "rotor" and key == "inertia":
+                new = max(new, 0.01 * values["inertia"])  # a link must have some
+            if abs(new - value) * scale > 1e-9 * values["inertia"]:
+                keys[key], excess = new, excess - (new - value) * scale
+    found = {f"joint.{j + 1}.{key}": value for key, value in keys.items()}
+    found |= {"sim.delay": values["delay"]} if "delay" in values else {}
+    return {key: value and float(f"{value:.4g}") for key, value in found.items()}

@@ -1,0 +1,89 @@
+"""The first moves of an unknown motor, which show enough of it to steer it."""
+
+import math
+
+import numpy as np
+from scipy.optimize import nnls
+
+from rig._errors import RigError
+from rig._procedures.procedure import Motion, Procedure
+from rig._procedures.shaft import Rough, Shaft, hangs
+from rig._procedures.trace import Trace, Windows
+
+_FIRST = 0.01  # of the cap
+_GROWTH = 1.35
+_NUDGE = 0.25  # rad
+
+
+class Nudges(Procedure):
+    moves = "The shaft is nudged both ways, a little harder each time, until it moves."
+
+    def drive(self, shaft: Shaft) -> Motion:
+        low, high = shaft.travel
+        far = min(max(_NUDGE, 40 * shaft._count), (high - low) / 8)
+        beat = max(0.1, 16 * shaft._dt)
+        effort, way, done, reach = _FIRST * shaft.max_effort, 1.0, 0, 0.0
+        while done < 4:
+            start, reach, drawn = shaft.q, 0.0, 0.0
+            way = -way if shaft._endless else math.copysign(1.0, shaft._middle - start)
+            # There and back, so that even a shaft with no friction ends near rest.
+            for level, beats in ((way, 1), (-way, 2), (way, 1), (0.0, 1)):
+                for _ in shaft.apply(0.0, beats * beat):
+                    reach = max(reach, abs(shaft.q - start))
+                    drawn = max(drawn, abs(self._evidence.current(shaft)))
+                    fleeing = level * shaft.v > 0 and (
+                        level * (shaft.q - start) > far or abs(shaft.v) > shaft._most_speed / 2
+                    )
+                    yield 0.0 if fleeing else level * effort
+            strained = effort >= shaft.max_effort or drawn * _GROWTH > shaft._most_current
+            if reach > far * 0.7 or strained:
+                done += 1
+            else:
+                effort = min(effort * _GROWTH, shaft.max_effort)
+        if reach < far / 3:
+            self.skip("the shaft hardly moves. Is it clamped, or the motor or encoder unplugged?")
+
+
+class Limbering(Procedure):
+    moves = "The shaft moves to and fro under feedback."
+
+    def drive(self, shaft: Shaft) -> Motion:
+        middle = shaft._middle
+        low, high = shaft.travel
+        for share in (0.2, 0.4):
+            speed = 1.5 * share * shaft._top_speed
+            for end, way in ((high, 1), (low, -1)):
+                if shaft._endless:
+                    yield from shaft.turn(way * speed, 0.6)
+                else:
+                    yield from shaft.move(middle + share * (end - middle), speed)
+        yield from shaft._settle()
+
+
+def roughly(traces: list[Trace], joint: int) -> Rough:
+    """Regress the effort on the motion, wherever the shaft moved one way."""
+    bench, period = traces[0].bench, traces[0].period
+    windows = Windows(traces, traces[0].size(0.1, 12), 2)
+    q = windows.rows([trace.q for trace in windows.traces])
+    v, a = windows.mean(q, 1), windows.mean(q, 2)
+    effort = windows.acting(windows.rows([trace.effort for trace in windows.traces]), period)
+    speeds = windows.rows([x.smooth(x.q, x.size(0.03), 1) for x in windows.traces])
+    way = windows.mean(np.sign(speeds))
+    moving = windows.mean(np.abs(speeds)) > 0.1 * np.abs(v).max()
+    sine = windows.mean(np.sin(q)) * hangs(bench, joint)
+    columns = np.column_stack([a, v, way, sine])[moving]
+    (inertia, damping, friction, weight), misfit = nnls(columns, effort[moving])
+    if nnls(columns * (-1, -1, -1, 1), effort[moving])[1] < misfit:
+        n = joint + 1
+        raise RigError(
+            f"Joint {n} moves against its effort. If its angle falls as it turns "
+            f"counter-clockwise, flip joint.{n}.encoder.sign; otherwise flip joint.{n}.motor.sign."
+        )
+    resistance = 0.0
+    motor = bench.joint[joint].motor
+    currents = [trace.current for trace in windows.traces if trace.current is not None]
+    if currents and motor and motor.mode == "voltage":
+        current = windows.mean(windows.rows(currents))
+        resistance = nnls(np.column_stack([current, v, np.sign(effort)])[moving], effort[moving])[0][0]
+    inertia = max(inertia, damping * period, 1e-12)
+    return Rough(inertia, damping, friction, weight, traces[-1].noise, resistance)

@@ -1,0 +1,59 @@
+"""Voltage steps with the shaft held: resistance and inductance."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rig._file.parameters import parameter
+from rig._log.run import Run
+from rig._procedures.procedure import Motion, Procedure
+from rig._procedures.shaft import Shaft
+from rig._procedures.steps import reach
+
+
+class Resistance(Procedure):
+    moves = "The motor pushes against the clamp in small steps, both ways."
+    held = True
+    gives: ClassVar = {"resistance": "ohm", "inductance": "H", "dead_band": "V"}
+
+    effort: float = parameter(0.3, min=0.02, max=1, doc="share of the cap")
+    steps: int = parameter(160, min=20, max=10_000)
+
+    def _check(self) -> None:
+        super()._check()
+        if self._evidence.mode != "voltage":
+            self.skip("the drive sets the current itself, which hides the winding.")
+        if not self._evidence.channel("current_measured"):
+            self.skip("the driver measures no current.")
+
+    def drive(self, shaft: Shaft) -> Motion:
+        most = yield from reach(self, shaft, self.effort)
+        sizes = np.random.default_rng(0).uniform(0.25, 1, self.steps) * most
+        dwell = shaft._dt * max(round(0.15 / shaft._dt), 20)
+        for k, size in enumerate(sizes.tolist()):
+            shaft.phase = k + 1
+            yield from shaft.apply(size if k % 4 < 2 else -size, dwell)  # every other one reverses
+
+    def analyse(self, run: Run) -> Mapping[str, Any]:
+        steps = self._evidence.steps
+        if steps is None:
+            self.skip("the current did not follow the voltage. Check the leads and the sensor.")
+        resistance, dead_band = steps.resistance.widened(2e-4), steps.dead_band
+        results = {"resistance": resistance, "dead_band": dead_band}
+        if steps.lag:
+            results["inductance"] = resistance.times(steps.lag).widened(0.03)
+        else:
+            self.note(
+                f"{1 / steps.period:g} Hz cannot resolve the inductance: the current settles "
+                f"within a tick, so it is below about {500 * resistance.value * steps.period:.2g} "
+                "mH. Raise loop.rate to measure it."
+            )
+        volts = np.linspace(steps.volts.min(), steps.volts.max(), 101)
+        line = np.sign(volts) * np.maximum(np.abs(volts) - dead_band.value, 0) / resistance.value
+        series = {"measured": (steps.volts, steps.amperes), "fitted": (volts, line)}
+        self._draw("Settled current", "voltage (V)", "current (A)", series, points=("measured",))
+        rise = np.r_[0, 1 - steps.shape[:12, 0]]
+        series = {"measured": (1e3 * steps.period * np.arange(len(rise)), rise)}
+        self._draw("Mean rise after a step", "time (ms)", "share", series, points=("measured",))
+        return results
