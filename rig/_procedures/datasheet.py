@@ -11,7 +11,7 @@ from rig._file.section import plain
 from rig._file.units import number
 from rig._procedures.procedure import Plot
 
-Status = Literal["done", "skipped", "stopped", "fault"]
+Status = Literal["done", "skipped", "stopped", "fault", "error"]
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,12 @@ class Datasheet:
     def passed(self) -> bool | None:
         """None where there are no limits."""
         return not (self.failures or self.fault or self.stopped) if self.limits else None
+
+    @property
+    def exit_status(self) -> int:
+        if self.fault:
+            return 3
+        return 2 if any(f.status == "error" for f in self.findings) else int(self.passed is False)
 
     def summary(self) -> dict[str, Any]:
         limits = {limit.name: limit for limit in self.limits}

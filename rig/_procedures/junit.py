@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from rig._procedures.datasheet import Datasheet
 
-_TAGS = {"skipped": "skipped", "stopped": "error", "fault": "error"}
+_TAGS = {"skipped": "skipped", "stopped": "error", "fault": "error", "error": "error"}
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # XML cannot carry them
 
 

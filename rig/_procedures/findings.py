@@ -1,0 +1,72 @@
+"""From a test's run to its results, at the bench or later from its logs."""
+
+import math
+from collections.abc import Sequence
+
+from rig._errors import RigError
+from rig._file.plugins import configure, user_traceback
+from rig._log.run import Run
+from rig._procedures.catalogue import installed, unit_of
+from rig._procedures.datasheet import Datasheet, Finding, Result, read_limits
+from rig._procedures.evidence import PROBES, Evidence
+from rig._procedures.procedure import Procedure, Skip
+from rig._procedures.script import ABANDONED
+
+
+def analysed(name: str, test: Procedure, run: Run) -> Finding:
+    """One test's mistake costs no other test its results."""
+    log = run.path and str(run.path)
+    try:
+        results = []
+        for label, given in test.analyse(run).items():
+            if label not in test.gives:
+                raise RigError(f"add '{label}' and its unit to {type(test).__name__}.gives.")
+            value, interval = map(float, given if isinstance(given, tuple) else (given, 0))
+            if not math.isfinite(value + interval):
+                test.note(f"The data do not determine {label}.")
+                continue
+            unit, estimated = unit_of(run.bench, test.gives[label]), label in test._estimates
+            results.append(Result(label, value, abs(interval) or None, unit, name, estimated))
+    except Skip as reason:
+        return Finding(name, "skipped", str(reason), log=log)
+    except Exception as error:
+        return Finding(name, "error", f"its analysis failed:\n{user_traceback(error)}", log=log)
+    return Finding(name, "done", "", results, test._notes, test._plots, log)
+
+
+def made_by(run: Run) -> str | None:
+    """The bench test that made a log, if one did."""
+    table = run._header.rig.get("controller", {})
+    return table.get("test") if "held" in table and "phase" in run else None
+
+
+def from_logs(runs: Sequence[Run]) -> Datasheet:
+    """The datasheet of one sitting. A log never makes a user's file run."""
+    by_name = {made_by(run) or "": run for run in runs}
+    bench, info = runs[0].bench, runs[0]._header.info
+    if len(by_name) < len(runs) or any(run.bench.joint != bench.joint for run in runs):
+        raise RigError("These logs are from different sittings. Give those of one folder.")
+    evidence, known = Evidence(bench, runs[0].channels), installed()
+    whole = {
+        name: run
+        for name, run in by_name.items()
+        if run.status == "completed" and run["phase"][-1] != ABANDONED
+    }
+    for run in whole.values():
+        evidence.add(run)
+    findings = []
+    for name in [*(n for n in known if n in by_name), *sorted(set(by_name) - {*known, *PROBES})]:
+        if name not in known or name not in whole:
+            reason = "its run was cut short." if name in known else "its class is not installed."
+            findings.append(Finding(name, "skipped", reason))
+            continue
+        test = known[name]()
+        configure(test, bench, f"measure.{name}", (bench.measure.model_extra or {}).get(name, {}))
+        test._join(evidence)
+        test._check()
+        findings.append(analysed(name, test, whole[name]))
+    given = {k: unit for name in known if name in by_name for k, unit in known[name].gives.items()}
+    units = {name: unit_of(bench, unit) for name, unit in given.items()}
+    wanted = {k: v for k, v in (bench.measure.limits or {}).items() if k in units}
+    limits = read_limits(bench.replace({"measure.limits": wanted}), units)
+    return Datasheet(bench, info["device"], info["simulated"], findings, limits)
