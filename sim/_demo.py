@@ -12,19 +12,23 @@ from rig._presets.project import preset_path
 from sim._twin.process import running_twin
 
 DURATION = 16.0  # s: twice round the preset's path
+RIG = preset_path("two-link")
+# A busy laptop can pause for longer than a bench would allow, and nothing here can be hurt.
+CHANGES = {"driver.watchdog": 0.5}
 
 
 def demo_bench() -> Bench:
-    # A busy laptop can pause for longer than a bench would allow, and nothing here can be hurt.
-    return load(preset_path("two-link"), {"driver.watchdog": 0.5})
+    return load(RIG, CHANGES)
 
 
-def demo_log(bench: Bench) -> Path:
-    return new_log_name(bench, Path(tempfile.mkdtemp(prefix="torquebench-demo-")))
+def scratch_folder() -> Path:
+    """For the log of a run that is only for show."""
+    return Path(tempfile.mkdtemp(prefix="torquebench-demo-"))
 
 
 def run_demo(duration: float | None) -> Outcome:
     """With the live view in the terminal."""
     bench, duration = demo_bench(), check_duration(DURATION if duration is None else duration)
     with running_twin(bench) as port, Connection(bench, port) as connection:
-        return perform(Loop(connection), duration, demo_log(bench), view=True)
+        log = new_log_name(bench, scratch_folder())
+        return perform(Loop(connection), duration, log, view=True)

@@ -1,8 +1,11 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rig.cli._options import Duration, Json
+from rig._errors import RigError
+from rig.cli._gui import SCREENSHOT_AFTER, Screenshot, prepare_screenshot
+from rig.cli._options import Duration, Json, Overwrite
 from rig.cli._terminal import conclude, say
 
 
@@ -10,9 +13,51 @@ def command(
     duration: Duration = None,
     no_gui: Annotated[bool, typer.Option("--no-gui", help="Show it in the terminal.")] = False,
     as_json: Json = False,
+    screenshot: Screenshot = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """See it work: a simulated two-link rig behind a real serial port, controlled at 1 kHz."""
-    from sim._demo import demo_bench, run_demo
+    """See it work: a simulated two-link rig behind a real serial port, controlled at 1 kHz.
 
+    It opens the window where there is a display, and otherwise shows itself in the terminal.
+    """
+    from gui._window.display import why_no_window
+
+    if screenshot and no_gui:
+        raise RigError("--screenshot is of the window, which --no-gui turns off. Give only one.")
+    if screenshot:
+        screenshot = prepare_screenshot(screenshot, overwrite)
+    reason = None if no_gui else why_no_window()
+    if reason and screenshot:
+        raise RigError(f"The window cannot be drawn: {reason}.")
+    if reason:
+        say(f"Showing the terminal view, because {reason}.")
     say("Starting a twin of a two-link rig. Ctrl-C stops it.")
-    conclude(run_demo(duration), demo_bench(), as_json)
+    if no_gui or reason:
+        from sim._demo import demo_bench, run_demo
+
+        conclude(run_demo(duration), demo_bench(), as_json)
+    else:
+        _in_window(duration, as_json, screenshot)
+
+
+def _in_window(duration: float | None, as_json: bool, screenshot: Path | None) -> None:
+    from gui._window.app import Visit, show
+    from gui._window.display import unseen
+    from gui._window.project import Project
+    from gui._window.station import TWIN
+    from rig._log.reader import read_log
+    from rig._loop.session import Outcome
+    from rig._loop.ticker import check_duration
+    from sim._demo import CHANGES, DURATION, RIG, scratch_folder
+
+    check_duration(duration)
+    if duration is None and (screenshot or as_json or unseen()):  # nobody is there to close it
+        duration = SCREENSHOT_AFTER if screenshot else DURATION
+    project = Project(RIG, CHANGES, scratch_folder())
+    visit = Visit(project, TWIN, arm=True, duration=duration, screenshot=screenshot)
+    show(visit)
+    if summary := visit.summary:
+        outcome = Outcome(summary, visit.fault, False, lambda: read_log(summary["log"]))
+        conclude(outcome, project.bench, as_json)
+    elif as_json:
+        raise RigError("The window was closed before the run began.")

@@ -1,0 +1,1 @@
+"""The processes behind the window. Nothing here imports Qt."""

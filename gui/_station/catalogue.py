@@ -1,0 +1,97 @@
+"""The controllers that a rig can be switched between, with gains to start from."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rig._control.controller import Compiled, Controller
+from rig._control.law import controller_for
+from rig._errors import RigError
+from rig._file.bench import Bench
+from rig._file.parameters import Parameter, checked, parameters_of, values_of
+from rig._file.plugins import entry_points, find
+from rig._model.parameters import describe
+from rig._model.world import _lightest
+
+Table = dict[str, Any]  # a `[controller]` table, in SI
+_BANDWIDTH = 15.0  # rad/s, of the suggested gains
+
+
+@dataclass
+class Choice:
+    kind: str
+    law: type[Controller]
+    values: dict[str, Any]  # as they are now
+    baseline: dict[str, Any]  # as the rig file has them, or as they were suggested
+
+    @property
+    def table(self) -> Table:
+        return {"kind": self.kind, **self.values}
+
+    def settled(self, changes: Mapping[str, Any], bench: Bench) -> dict[str, Any]:
+        """Every value once these are changed, in SI and as plain data. Raises `BadKey`."""
+        values = checked(self.law, {**self.values, **changes}, "controller", bench.sliding)
+        return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in values.items()}
+
+
+def pack(bench: Bench) -> dict[str, Any]:
+    """A rig as plain data, for another process."""
+    return {"data": bench._resolved(), "path": bench._path and str(bench._path)}
+
+
+def unpack(packed: Mapping[str, Any], table: Table | None = None) -> Bench:
+    data = packed["data"] | ({"controller": table} if table else {})
+    return Bench._from_data(data, packed["path"] and Path(packed["path"]))
+
+
+def choices(bench: Bench) -> list[Choice]:
+    """The rig file's controller, and then each built-in law that suits the rig."""
+    found = [_choice(bench)] if bench.controller else []
+    for kind in entry_points("controllers"):
+        with suppress(RigError):
+            law = find(bench, "controller", Controller, kind)
+            if issubclass(law, Compiled) and all(law is not other.law for other in found):
+                found.append(suggested(bench, kind))
+    if not found:
+        controller_for(bench)  # says what is missing
+    return found
+
+
+def suggested(bench: Bench, kind: str) -> Choice:
+    """A controller with its defaults, and gentle gains where it has none."""
+    declared = parameters_of(find(bench, "controller", Controller, kind))
+    gains = {name: _gain(bench, p) for name, p in declared.items() if p.default is ...}
+    table = {"kind": kind} | {name: gain for name, gain in gains.items() if gain is not None}
+    return _choice(unpack(pack(bench), table))
+
+
+def _choice(bench: Bench) -> Choice:
+    assert bench.controller
+    controller = controller_for(bench)
+    values = values_of(controller)
+    return Choice(bench.controller.kind, type(controller), values, dict(values))
+
+
+def _gain(bench: Bench, parameter: Parameter) -> Any:
+    """A gain's unit says what it is. These damp the rig's lightest posture critically."""
+    w = min(_BANDWIDTH, bench.loop.rate / 20)
+    inertia = np.array(_lightest(describe(bench))[: len(bench.joint)])
+    reach = bench.joint[-1].reach
+    mass = inertia[-1] / reach**2 if reach else np.nan  # as the tip feels it
+    by_unit = {
+        "1/s^2": w * w,
+        "1/s": 2 * w,
+        "{tau}/{q}": inertia * w * w,
+        "{tau} s/{q}": inertia * 2 * w,
+        "N/m": mass * w * w,
+        "N s/m": mass * 2 * w,
+    }
+    gain = np.atleast_1d(by_unit.get(parameter.unit, np.nan))
+    if not np.isfinite(gain).all():
+        return None
+    rounded = [float(f"{x:.2g}") for x in gain]
+    return rounded if len(rounded) > 1 else rounded[0]

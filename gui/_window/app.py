@@ -1,0 +1,103 @@
+"""Opening the window from a command, and what the command learns when it closes."""
+
+import gc
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QSettings, QSize, QTimer
+from PySide6.QtWidgets import QApplication
+
+from gui._window.files import save_picture
+from gui._window.project import Project
+from gui._window.station import PLANT, Stage, Target
+from gui._window.window import Window
+from rig._errors import RigError
+from rig._loop.system import on_ending_signals
+from rig._safety.faults import Fault
+
+
+@dataclass
+class Visit:
+    """What to open. With a `duration` or a `screenshot`, the window closes by itself."""
+
+    project: Project | None = None
+    target: Target = PLANT
+    logs: Sequence[Path] = ()
+    arm: bool = False  # heeded only if the device is simulated
+    duration: float | None = None
+    screenshot: Path | None = None
+    # How it went.
+    summary: dict[str, Any] | None = field(default=None, init=False)
+    fault: Fault | None = field(default=None, init=False)
+
+
+def application() -> QApplication:
+    found = QApplication.instance()
+    made = found if isinstance(found, QApplication) else QApplication(["torquebench"])
+    made.setStyle("Fusion")
+    sys.setswitchinterval(0.0005)  # a frame waits for a busy thread at each call into Python
+    return made
+
+
+def show(visit: Visit) -> None:
+    """Returns when the window closes. If nobody is there to read a problem, it is raised."""
+    app = application()
+    settings = QSettings(
+        QSettings.Format.IniFormat, QSettings.Scope.UserScope, "torquebench", "window"
+    )
+    window = Window(None if visit.screenshot else settings)
+    if visit.screenshot:
+        window.resize(window.screen().size().expandedTo(QSize(1366, 768)))
+    script = _Script(window, visit)
+    window.show()
+    if visit.project:
+        window.use(visit.project, visit.target)
+    window.files.open_runs(visit.logs)
+    gc.freeze()  # or a full collection would walk numba and Qt, and drop frames
+    with on_ending_signals(lambda: QTimer.singleShot(0, window.close)):
+        app.exec()
+    window.close()
+    visit.summary, visit.fault = window.station.summary, window.station.fault
+    if script.problem:
+        raise RigError(script.problem)
+
+
+class _Script:
+    """What the window does by itself: arm a simulation, take the picture, and close."""
+
+    def __init__(self, window: Window, visit: Visit) -> None:
+        self._window, self._visit = window, visit
+        self._to_arm, self._settled = visit.arm, 0
+        self.problem = ""
+        window.clock.timeout.connect(self._step)
+        if visit.screenshot or visit.duration:
+            window.station.problem.connect(self._fail)
+            window.jobs.failed.connect(self._fail)
+
+    def _fail(self, text: str) -> None:
+        self.problem = text
+        QTimer.singleShot(0, self._window.close)
+
+    def _step(self) -> None:
+        window, visit, station = self._window, self._visit, self._window.station
+        if self._to_arm and station.stage is Stage.READY:
+            self._to_arm = False
+            if station.device["simulated"]:
+                station.arm(None if visit.screenshot else visit.duration)
+        if not visit.screenshot:
+            if visit.duration and station.summary:
+                window.close()
+            return
+        running = station.recording is not None and station.stage is Stage.ARMED
+        ripe = running and window.panels.timeline.last >= (visit.duration or 0)
+        if not window.jobs.running and (ripe or station.stage in (Stage.READY, Stage.OFFLINE)):
+            self._settled += 1
+        if self._settled > 10 and not self.problem:  # frames, for the layout and the readouts
+            try:
+                save_picture(window, visit.screenshot, overwrite=True)
+            except RigError as error:
+                self.problem = str(error)
+            window.close()

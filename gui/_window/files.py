@@ -1,0 +1,158 @@
+"""Opening and saving. Dialogs are Qt's own and never modal, so that Stop always works."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from gui._window.project import Project
+from gui._window.recording import Recording
+from gui._window.runs import MOST_RUNS
+from gui._window.station import PLANT, Target
+from rig._errors import RigError
+from rig._file.output import new_file
+from rig._log.export import export
+
+if TYPE_CHECKING:
+    from gui._window.window import Window
+
+RIGS, LOGS = "Rig files (*.toml)", "Run logs (*.mcap)"
+
+
+def ask_path(
+    parent: QWidget, title: str, kinds: str, then: Callable[[list[Path]], object], new: str = ""
+) -> QFileDialog:
+    """Ask for files to open or, given a name for it, a `new` one."""
+    dialog = QFileDialog(parent, title, filter=kinds)
+    dialog.setOptions(QFileDialog.Option.DontUseNativeDialog)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if new:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)  # its question would be modal
+        dialog.setDefaultSuffix(Path(new).suffix)
+        dialog.selectFile(new)
+    else:
+        modes = QFileDialog.FileMode
+        dialog.setFileMode(modes.ExistingFile if kinds == RIGS else modes.ExistingFiles)
+    dialog.filesSelected.connect(lambda names: then([Path(name) for name in names]))
+    dialog.show()
+    return dialog
+
+
+def save_picture(widget: QWidget, path: Path, overwrite: bool) -> None:
+    with new_file(path, overwrite) as draft:
+        if not widget.grab().save(str(draft), "PNG"):  # type: ignore[call-overload]
+            raise RigError(f"Cannot write {path}. Choose another place.")
+
+
+class Files:
+    def __init__(self, window: "Window") -> None:
+        self._window = window
+
+    def open_rig(
+        self, path: Path, changes: Mapping[str, Any] | None = None, target: Target | None = PLANT
+    ) -> None:
+        window, station = self._window, self._window.station
+        folder = station.project.folder if station.project else Path("runs")
+
+        def opened(project: Project) -> None:
+            if station.live:
+                window.complain("The motors are on. Stop them before opening a rig file.")
+            else:
+                window.use(project, target)
+
+        window.jobs.start(f"Opening {path.name}", lambda _: Project(path, changes, folder), opened)
+
+    def reload_rig(self) -> None:
+        """To take up edits to the rig file or the controller. A port is not opened unasked."""
+        if project := self._window.station.project:
+            target = self._window.controls.ports.target
+            self.open_rig(project.path, project.changes, None if target.kind == "port" else target)
+
+    def save_rig(self) -> None:
+        window, project = self._window, self._window.station.project
+        if project is None:
+            return
+        if project.is_preset:
+            self._ask_new("Save the rig as", RIGS, "rig.toml", self._save_rig)
+        else:
+            window.attempt(lambda: self._save_rig(project.path, True))
+
+    def _save_rig(self, path: Path, overwrite: bool) -> None:
+        assert self._window.station.project
+        self._window.station.project.save(path, overwrite)
+        self._window.station.changed.emit()
+        self._window.banner.say("note", "", f"Saved the controller in {path}.")
+
+    def open_runs(self, paths: Sequence[Path]) -> None:
+        """One after another, so that they are numbered in the order given."""
+        if not paths:
+            return
+        window, panels = self._window, self._window.panels
+        if len(panels.runs.shown) >= MOST_RUNS:
+            window.complain(f"At most {MOST_RUNS} runs can be compared. Close one first.")
+            return
+
+        def opened(run: Recording) -> None:
+            panels.runs.add(run)
+            if not window.station.live:
+                panels.timeline.show_all()
+                panels.timeline.seek(panels.runs.shown[0].end)
+            if run.fault and len(panels.runs.shown) == 1:
+                window.banner.say_fault(run.fault)
+
+        window.jobs.start(
+            f"Opening {paths[0].name}",
+            lambda progress: Recording.open(paths[0], progress),
+            opened,
+            lambda: self.open_runs(paths[1:]),
+        )
+
+    def ask_picture(self) -> None:
+        self._ask_new(
+            "Export a picture", "Pictures (*.png)", f"{self._stem}.png", self.export_picture
+        )
+
+    def ask_data(self) -> None:
+        kinds = "Data (*.csv *.mat *.npz)"
+        self._ask_new("Export the time in view", kinds, f"{self._stem}.csv", self.export_data)
+
+    def export_picture(self, path: Path, overwrite: bool = False) -> None:
+        save_picture(self._window.panels, path, overwrite)
+        self._window.banner.say("note", "", f"Saved {path}.")
+
+    def export_data(self, path: Path, overwrite: bool = False) -> None:
+        """Every channel of the first run: between the cursors, or else over the time in view."""
+        window, line = self._window, self._window.panels.timeline
+        if not window.panels.runs.shown:
+            raise RigError("There is no run to export. Arm, or open a recorded one.")
+        excerpt = window.panels.runs.shown[0].excerpt(
+            *sorted(line.cursors or (line.start, line.end))
+        )
+        window.jobs.start(
+            f"Writing {path.name}",
+            lambda progress: export(excerpt(), path, overwrite, progress),
+            lambda _: window.banner.say("note", "", f"Saved {path}."),
+        )
+
+    @property
+    def _stem(self) -> str:
+        runs = self._window.panels.runs.shown
+        return runs[0].name if runs else "rig"
+
+    def _ask_new(
+        self, title: str, kinds: str, name: str, write: Callable[[Path, bool], None]
+    ) -> None:
+        window = self._window
+
+        def chosen(paths: list[Path]) -> None:
+            if paths[0].exists():
+                replace = "Replace it", lambda: window.attempt(lambda: write(paths[0], True))
+                text = f"{paths[0]} already exists."
+                window.banner.say("problem", "", text, replace, ("Cancel", lambda: None))
+            else:
+                window.attempt(lambda: write(paths[0], False))
+
+        ask_path(window, title, kinds, chosen, name)

@@ -1,0 +1,54 @@
+"""Where every joule has gone, as bars: the first is the sum of the others."""
+
+import math
+
+from PySide6.QtCore import QLineF, QRectF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from gui._window.pages import Trace
+from gui._window.theme import font, pen, theme
+from gui._window.words import number_text
+
+_ROW, _NAME, _VALUE = 18, 76, 62  # px
+_MIDDLE = Qt.AlignmentFlag.AlignVCenter
+
+
+class Ledger(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setToolTip("Estimated from the model, what was measured and what was sent")
+        self.show_entries([])
+
+    def show_entries(self, entries: list[Trace]) -> None:
+        self._entries = entries
+        self.values = [math.nan] * len(entries)
+        self.setFixedHeight(_ROW * max(len(entries), 1) + 4)
+        self.update()
+
+    def read(self, now: dict[str, float]) -> None:
+        values = [now.get(entry.name, math.nan) for entry in self._entries]
+        if values != self.values:
+            self.values = values
+            self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        t, sizes = theme(), [x if math.isfinite(x) else 0.0 for x in self.values]
+        low, high = min([0.0, *sizes]), max([0.0, *sizes])
+        scale = (self.width() - _NAME - _VALUE) / max(high - low, 1e-9)
+        with QPainter(self) as painter:
+            painter.setFont(font(11))
+            for k, entry in enumerate(self._entries):
+                y = _ROW * k + (4 if k else 0)
+                painter.setPen(t.muted if k else t.text)
+                painter.drawText(QRectF(0, y, _NAME, _ROW), _MIDDLE, entry.label)
+                start = _NAME + (min(sizes[k], 0.0) - low) * scale
+                bar = QRectF(start, y + 4, max(abs(sizes[k]) * scale, 1.5), _ROW - 8)
+                painter.fillRect(bar, t.colour(entry.colour))
+                painter.setPen(t.text)
+                place = QRectF(0, y, self.width(), _ROW)
+                text = f"{number_text(self.values[k])} J"
+                painter.drawText(place, _MIDDLE | Qt.AlignmentFlag.AlignRight, text)
+            if self._entries:
+                painter.setPen(pen(t.line))
+                painter.drawLine(QLineF(0, _ROW + 2, self.width(), _ROW + 2))

@@ -1,0 +1,94 @@
+"""The menu bar, and with it the keyboard shortcuts."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtWidgets import QMenu
+
+from gui._window.files import LOGS, RIGS, ask_path
+from gui._window.pages import PAGES
+from gui._window.station import Stage
+
+if TYPE_CHECKING:
+    from gui._window.window import Window
+
+_HELP = """\
+Space or Escape stops the motors, wherever the keyboard is.
+On a chart: the wheel zooms, a drag scrolls, and a click goes to that moment. On its value axis, \
+they scale that chart alone until a double click. A click on a trace's name hides it.
+In a controller's field: Enter applies it, and Up or Down steps it by 10 %."""
+
+
+def _add(menu: QMenu, text: str, action: Callable[[], object], keys: str = "") -> QAction:
+    made = menu.addAction(text)
+    made.setShortcut(keys)
+    made.triggered.connect(lambda: action())
+    return made
+
+
+def build_menus(window: "Window") -> None:
+    bar, files, station, panels = window.menuBar(), window.files, window.station, window.panels
+    line = panels.timeline
+
+    def ask_rig() -> None:
+        ask_path(window, "Open a rig file", RIGS, lambda paths: files.open_rig(paths[0]))
+
+    menu = bar.addMenu("&File")
+    _add(
+        menu, "Open &runs…", lambda: ask_path(window, "Open runs", LOGS, files.open_runs), "Ctrl+O"
+    )
+    other = _add(menu, "&Open rig file…", ask_rig, "Ctrl+Shift+O")
+    reload = _add(menu, "Re&load rig file", files.reload_rig, "Ctrl+R")
+    save = _add(menu, "&Save controller to rig file", files.save_rig, "Ctrl+S")
+    menu.addSeparator()
+    _add(menu, "Export &picture…", files.ask_picture)
+    _add(menu, "Export &data in view…", files.ask_data, "Ctrl+E")
+    menu.addSeparator()
+    _add(menu, "&Quit", window.close, "Ctrl+Q")
+
+    menu = bar.addMenu("&Rig")
+    arm = _add(menu, "&Arm", station.arm, "F5")
+    park = _add(menu, "&Park", station.park, "F6")
+    _add(menu, "&Stop\tSpace, Esc", station.stop)
+
+    menu = bar.addMenu("&View")
+    for k, page in enumerate(PAGES):
+        _add(menu, page, lambda page=page: panels.scope.show_page(page), f"Ctrl+{k + 1}")  # type: ignore[misc]
+    _add(menu, "&Find a signal", panels.scope.find_signal, "Ctrl+F")
+    menu.addSeparator()
+    _add(menu, "&Pause or play", panels.transport.toggle, "Ctrl+P")
+    follow = _add(menu, "&Live", line.follow, "Ctrl+L")
+    _add(menu, "&Whole run", line.show_all, "Ctrl+0")
+    _add(menu, "&Cursors", panels.transport.toggle_cursors, "Ctrl+K")
+    menu.addSeparator()
+    for text, column in (
+        ("Rig and controller", panels.left),
+        ("Ledger and portraits", panels.right),
+    ):
+        shown = menu.addAction(text)
+        shown.setCheckable(True)
+        shown.setChecked(not column.isHidden())
+        shown.toggled.connect(column.setVisible)
+    colours = menu.addMenu("C&olours")
+    group = QActionGroup(colours)
+    for name in ("system", "light", "dark"):
+        each = _add(colours, name.capitalize(), lambda name=name: window.set_theme(name))  # type: ignore[misc]
+        each.setCheckable(True)
+        each.setChecked(name == window.theme_name)
+        group.addAction(each)
+
+    _add(
+        bar.addMenu("&Help"), "&Keys and mouse", lambda: window.banner.say("note", "", _HELP), "F1"
+    )
+
+    def update() -> None:
+        other.setEnabled(not station.live)
+        reload.setEnabled(bool(station.project) and not station.live)
+        save.setEnabled(bool(station.project))
+        arm.setEnabled(window.controls.arm.isEnabled())
+        for action in (park, follow):
+            action.setEnabled(station.stage is Stage.ARMED)
+
+    station.changed.connect(update)
+    update()

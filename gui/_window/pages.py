@@ -1,0 +1,177 @@
+"""Which signals each page plots, for the channels that a run has."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gui._station.shadow import HORIZON
+from gui._window.recording import Recording
+from gui._window.theme import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
+
+PAGES = ("Overview", "Torque", "Energy", "Motion", "Signals")
+_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, INK, GREY)
+_FOR_OVERLAYS = (PURPLE, INK, RED, SKY, GREEN, ORANGE, BLUE, GREY)
+
+
+class Trace(NamedTuple):
+    name: str
+    label: str  # "" for where the channel's values come from: measured, estimated or simulated
+    colour: int
+    dashed: bool = False
+    compared: bool = False  # overlaid runs show it too
+    run: int = 0
+
+
+class Chart(NamedTuple):
+    title: str
+    unit: str
+    traces: tuple[Trace, ...]
+    joint: int = 0  # from 1, on a torque chart: whose feasible band and saturation to show
+
+
+def run_colour(index: int) -> int:
+    """An overlaid run's colour, wherever it has one trace."""
+    return _FOR_OVERLAYS[(index - 1) % len(_FOR_OVERLAYS)] if index else BLUE
+
+
+def charts(page: str, runs: Sequence[Recording], picked: Sequence[str]) -> list[Chart]:
+    """The first run decides the charts, and the others are laid over it."""
+    if page == "Signals":
+        wanted = _picked(runs[0], picked)
+    else:
+        wanted = {"Overview": _overview, "Torque": _torques, "Energy": _energy, "Motion": _motion}[
+            page
+        ](runs[0])
+    return [chart for each in wanted if (chart := _settle(each, runs)).traces]
+
+
+def _settle(chart: Chart, runs: Sequence[Recording]) -> Chart:
+    own = [trace for trace in chart.traces if trace.name in runs[0].channels]
+    if not own:
+        return chart._replace(traces=())
+    unit = runs[0].channels[own[0].name].unit
+    used = {trace.colour for trace in own}
+    spare = [colour for colour in _FOR_OVERLAYS if colour not in used] or [INK]
+    laid = [
+        trace._replace(run=k)
+        for k, run in enumerate(runs[1:], 1)
+        for trace in own
+        if trace.compared and trace.name in run.channels and run.channels[trace.name].unit == unit
+    ]
+    laid = [trace._replace(colour=spare[k % len(spare)]) for k, trace in enumerate(laid)]
+
+    def labelled(trace: Trace) -> Trace:
+        text = trace.label or runs[trace.run].channels[trace.name].source
+        return trace._replace(label=f"#{trace.run + 1} {text}" if trace.run else text)
+
+    return chart._replace(unit=unit, traces=tuple(map(labelled, own + laid)))
+
+
+def _chart(title: str, *traces: Trace, joint: int = 0) -> Chart:
+    return Chart(title, "", traces, joint)
+
+
+def _joints(run: Recording, driven: bool = False) -> list[int]:
+    return [j + 1 for j, joint in enumerate(run.bench.joint) if joint.motor or not driven]
+
+
+def _each(run: Recording, title: str, name: str, driven: bool = False) -> Iterator[Chart]:
+    """One signal of every joint: on one chart, unless their units differ."""
+    by_unit: dict[str, list[Trace]] = {}
+    for n in _joints(run, driven):
+        if channel := run.channels.get(f"{name}{n}"):
+            text = f"joint {n}" + (", est." if name in _SENSED and _guessed(run, name, n) else "")
+            trace = Trace(channel.name, text, _COLOURS[n - 1], compared=True)
+            by_unit.setdefault(channel.unit, []).append(trace)
+    for traces in by_unit.values():
+        yield _chart(title, *traces)
+
+
+_SENSED = ("v", "voltage", "current", "temperature_estimate")  # could be taken for measurements
+
+
+def _guessed(run: Recording, name: str, n: int) -> bool:
+    return run.channels[f"{name}{n}"].source == "estimated"
+
+
+def _position(n: int) -> Chart:
+    return _chart(
+        f"Position {n}",
+        Trace(f"q_ref{n}", "reference", GREY, dashed=True),
+        Trace(f"q_shadow{n}", "shadow", ORANGE),
+        Trace(f"q{n}", "", BLUE, compared=True),
+    )
+
+
+def _torque(run: Recording, n: int) -> Chart:
+    sensed = f"tau_measured{n}" if f"tau_measured{n}" in run.channels else f"tau{n}"
+    return _chart(
+        f"{'Force' if run.bench.sliding[n - 1] else 'Torque'} {n}",
+        Trace(f"tau_request{n}", "requested", ORANGE),
+        Trace(sensed, "", GREEN),
+        Trace(f"tau_sent{n}", "sent", BLUE, compared=True),
+        joint=n,
+    )
+
+
+_STORED = _chart(
+    "Energy",
+    Trace("energy_kinetic", "kinetic", ORANGE),
+    Trace("energy_potential", "potential", GREEN),
+    Trace("energy_total", "total", BLUE, compared=True),
+)
+
+
+def _overview(run: Recording) -> Iterator[Chart]:
+    yield from map(_position, _joints(run))
+    yield from (_torque(run, n) for n in _joints(run, driven=True))
+    yield _STORED
+
+
+def _torques(run: Recording) -> Iterator[Chart]:
+    yield from (_torque(run, n) for n in _joints(run, driven=True))
+    yield from _each(run, "Voltage", "voltage")
+    measured = any(name.startswith("current_measured") for name in run.channels)
+    yield from _each(run, "Current", "current_measured" if measured else "current")
+    yield from _each(run, "Winding", "temperature_estimate")
+
+
+def ledger(run: Recording) -> list[Trace]:
+    """What went in, and then where it went. Without a DC motor, what goes in is the work."""
+    electrical = "energy_supplied" in run.channels
+    entries = [
+        Trace("energy_supplied" if electrical else "work_actuator", "supplied", BLUE, False, True),
+        Trace("energy_stored", "stored", GREEN),
+        Trace("loss_friction", "friction", ORANGE),
+        Trace("loss_copper", "copper", RED),
+        *([Trace("loss_gear", "gears", GREY)] if electrical else []),
+        Trace("energy_residual", "unexplained", PURPLE),
+    ]
+    return [entry for entry in entries if entry.name in run.channels]
+
+
+def _energy(run: Recording) -> Iterator[Chart]:
+    yield _STORED
+    yield _chart("Ledger", *ledger(run))
+    yield _chart("Unexplained", Trace("energy_residual", "residual", PURPLE, compared=True))
+    yield from _each(run, "Power", "power", driven=True)
+    yield _chart("Passivity guard", Trace("guard_balance", "balance", GREEN, compared=True))
+
+
+def _motion(run: Recording) -> Iterator[Chart]:
+    yield from map(_position, _joints(run))
+    yield from _each(run, "Tracking error", "error", driven=True)
+    yield from _each(run, "Velocity", "v")
+    yield from _each(run, f"Off the {HORIZON * 1e3:g} ms shadow", "shadow_error")
+
+
+def _picked(run: Recording, picked: Sequence[str]) -> Iterator[Chart]:
+    """A chart for each unit, with as many signals as there are colours to tell apart."""
+    by_unit: dict[str, list[str]] = {}
+    for name in picked:
+        if name in run.channels:
+            by_unit.setdefault(run.channels[name].unit, []).append(name)
+    most = 4
+    for names in by_unit.values():
+        for start in range(0, len(names), most):
+            some = zip(names[start : start + most], _COLOURS, strict=False)
+            yield _chart("Signals", *(Trace(name, name, c, compared=True) for name, c in some))

@@ -1,0 +1,133 @@
+"""The three columns of panels, kept in step with the runs and the timeline."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSizePolicy, QSplitter, QWidget
+
+from gui._window.drawing import Drawing, hint
+from gui._window.ledger import Ledger
+from gui._window.pages import ledger
+from gui._window.parts import Card, label, restyle
+from gui._window.portraits import PhasePortrait, TorqueSpeed
+from gui._window.runs import Runs
+from gui._window.scope import Scope
+from gui._window.station import Stage, Station
+from gui._window.timeline import Timeline
+from gui._window.transport import Transport, cursor_text
+from gui._window.tuning import Tuning
+from gui._window.words import time_text
+
+_READ_EVERY = 5  # frames between readouts: faster, the digits blur
+
+
+def _column(name: str, *panels: tuple[QWidget, int]) -> QSplitter:
+    column = QSplitter(Qt.Orientation.Vertical, objectName=name, handleWidth=6)
+    column.setChildrenCollapsible(False)
+    for k, (panel, share) in enumerate(panels):
+        column.addWidget(panel)
+        column.setStretchFactor(k, share)
+    column.setSizes([max(100 * share, 1) for _, share in panels])
+    return column
+
+
+class Panels(QSplitter):
+    def __init__(self, station: Station) -> None:
+        super().__init__(objectName="columns", handleWidth=6, childrenCollapsible=False)
+        self._station, self._frames = station, 0
+        self.timeline = Timeline()
+        self.drawing, self.tuning, self.runs = Drawing(), Tuning(station), Runs()
+        self.scope, self.transport = Scope(self.timeline), Transport(self.timeline)
+        self.portraits = PhasePortrait(), TorqueSpeed()
+        self.ledger = Ledger()
+
+        self._rig, books = Card("Rig"), Card("Energy ledger")
+        self._rig.title.setMinimumWidth(1)
+        self.caption, self._hint = label(style="muted"), label(style="muted", wrap=True)
+        self._rig.head.addWidget(self.caption)
+        self._rig.body.addWidget(self.drawing, 1)
+        self._rig.body.addWidget(self._hint)
+        books.head.addWidget(label("estimated", "muted"))
+        books.body.addWidget(self.ledger)
+        books.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.scope.body.addWidget(self.transport)
+        self.left = _column("left", (self._rig, 4), (self.tuning, 3), (self.runs, 0))
+        self.right = _column("right", (books, 0), *((each, 3) for each in self.portraits))
+        self.right.setMinimumWidth(230)
+        for k, (column, share) in enumerate(((self.left, 1), (self.scope, 3), (self.right, 1))):
+            self.addWidget(column)
+            self.setStretchFactor(k, share)
+        self.setSizes([300, 780, 260])
+
+        self.drawing.aimed.connect(station.aim)
+        self.drawing.pushed.connect(station.push)
+        self.runs.changed.connect(self.show_runs)
+        station.began.connect(self._began)
+        station.changed.connect(self._station_changed)
+        self._project = station.project
+        self.tuning.hide()
+
+    def show_runs(self, afresh: bool = False) -> None:
+        runs, project = self.runs.shown, self._station.project
+        bench = runs[0].bench if runs else project and project.bench
+        self._rig.title.setText(
+            (bench.name or bench.mechanism.kind.capitalize()) if bench else "Rig"
+        )
+        self.drawing.show_rig(bench)
+        self.ledger.show_entries(ledger(runs[0]) if runs else [])
+        self.scope.show_runs(runs, afresh)
+        for portrait in self.portraits:
+            portrait.show_runs(runs)
+        if not self._station.live:
+            self.timeline.last = self._last()
+            self.timeline.seek(self.timeline.now)
+
+    def frame(self, elapsed: float) -> None:
+        station, line, runs = self._station, self.timeline, self.runs.shown
+        silence = station.silence
+        line.advance(self._last(), elapsed)
+        now = [run.at(line.now) for run in runs] if runs and len(runs[0]) else []
+        present = station.stage is Stage.ARMED and line.following
+        stale = bool(silence) and line.following
+        tracks = bool(station.project and station.project.active.law._tracks)
+        self.drawing.can_aim = present and tracks
+        self.drawing.can_push = present and station.device["pushable"]
+        self.drawing.show_moment(now, stale)
+        self.scope.draw(stale)
+        self._frames += 1
+        self.portraits[self._frames % 2].draw(line.now)  # by turns
+        if self._frames % _READ_EVERY and (line.following or line.playing):
+            return
+        if now:
+            self.scope.read(now, stale)
+            self.ledger.read(now[0])
+        self.transport.show_time(station.stage is Stage.ARMED)
+        paused = station.stage is Stage.ARMED and not line.following
+        warning = (
+            f"No data for {silence:.1f} s" if silence else "Not live: the motors are on" * paused
+        )
+        self.scope.notice.setText(cursor_text(line) if not silence and line.cursors else warning)
+        restyle(self.scope.notice, "warning", "yes" if warning else "")
+        recorded = f"at {time_text(line.now)}" if now else "not live"
+        self.caption.setText("stale" if stale else "live" if present else recorded)
+        self._hint.setText(hint(self.drawing.can_aim, self.drawing.can_push))
+
+    def _last(self) -> float:
+        runs = self.runs.shown[:1] if self._station.live else self.runs.shown
+        return max((run.end for run in runs), default=0.0)
+
+    def _began(self) -> None:
+        assert self._station.recording is not None
+        self.timeline.begin()
+        self.runs.armed = True
+        self.runs.begin(self._station.recording)
+
+    def _station_changed(self) -> None:
+        station = self._station
+        if self.runs.armed and not station.live:
+            self.timeline.advance(self.runs.shown[0].end, 0.0)
+            self.timeline.pause()
+            self.runs.armed = False
+            self.runs.list_again()
+        if station.project is not self._project:
+            self._project = station.project
+            self.tuning.show()
+            self.show_runs()

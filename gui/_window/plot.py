@@ -1,0 +1,177 @@
+"""One chart against time, beside its legend."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
+
+from gui._window.axes import canvas, curve, extent, steady
+from gui._window.backdrop import Backdrop, cause_of, saturation
+from gui._window.history import Envelope
+from gui._window.legend import Legend
+from gui._window.pages import Chart
+from gui._window.parts import row
+from gui._window.recording import Recording
+from gui._window.theme import font, pen, theme
+from gui._window.timeline import Timeline
+from gui._window.words import number_text, unit_text
+from rig._log.run import Rows
+
+AXIS_HEIGHT = 30  # px, of the time axis under the lowest chart
+Readings = Sequence[dict[str, float]]  # every signal at one moment, for each run
+_SMOOTH = 6  # a trace this many times as long as the plot is wide is too costly to antialias
+_NEAR = 4  # the feasible band is kept in view while within this many times the torque's size
+
+
+def outline(envelope: Envelope) -> tuple[Rows, Rows]:
+    """A line through every column's least and greatest value, in the order of its trend."""
+    t, low, high = envelope
+    if low is high or len(t) < 2:
+        return t, low
+    x, y = np.repeat(t, 2), np.empty(2 * len(t))
+    x[1:-1:2] += 0.5 * np.diff(t)
+    rising = np.append(low[1:] >= low[:-1], low[-1] >= low[-2])
+    y[::2], y[1::2] = np.where(rising, low, high), np.where(rising, high, low)
+    return x, y
+
+
+class _TimeBox(pg.ViewBox):
+    """The mouse moves the shared timeline. On the value axis, it moves this plot alone."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        super().__init__(enableMenu=False)
+        self._timeline = timeline
+        self.by_hand = False  # the value axis
+
+    def wheelEvent(self, event: Any, axis: int | None = None) -> None:
+        if axis == 1:
+            self.by_hand = True
+            super().wheelEvent(event, axis)
+            return
+        event.accept()
+        self._timeline.zoom(0.998 ** event.delta(), self.mapSceneToView(event.scenePos()).x())
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        if axis == 1:
+            self.by_hand = True
+            super().mouseDragEvent(event, axis)
+            return
+        event.accept()
+        moved = event.lastPos().x() - event.pos().x()
+        self._timeline.pan(moved * self._timeline.span / self.width())
+
+    def mouseClickEvent(self, event: Any) -> None:
+        event.accept()
+        if event.double():
+            self.by_hand = False
+        elif not self._timeline.following:
+            self._timeline.seek(self.mapSceneToView(event.scenePos()).x())
+
+
+class TimePlot(QWidget):
+    def __init__(
+        self, chart: Chart, timeline: Timeline, top: bool, bottom: bool, extra: int = 0
+    ) -> None:
+        super().__init__()
+        self.chart, self._timeline = chart, timeline
+        self.box = _TimeBox(timeline)
+        self.canvas = canvas(self.box)
+        across, up = (self.canvas.getAxis(side) for side in ("bottom", "left"))
+        up.setWidth(58)
+        up.name(unit_text(chart.unit) or "no unit")
+        across.name("time (s)")
+        across.setHeight(AXIS_HEIGHT)
+        if not bottom:
+            self.canvas.hideAxis("bottom")
+        self.backdrop = Backdrop(self.box, (across, up))
+        self.backdrop.names_marks = top
+        self.curves = [curve(self.canvas, theme().colour(t.colour), t.dashed) for t in chart.traces]
+        self.cursors = [self._cursor(k, top) for k in range(2)]
+        self.legend = Legend(chart, extra)
+        self.setLayout(row(self.canvas, self.legend, spacing=0))
+        self.canvas.setMinimumHeight(56 + AXIS_HEIGHT * bottom)
+        self._range: tuple[float, float] | None = None
+
+    def _cursor(self, k: int, named: bool) -> pg.InfiniteLine:
+        t = theme()
+        line = pg.InfiniteLine(movable=True, pen=pen(t.text, dashed=True), hoverPen=pen(t.text, 3))
+        line.setCursor(Qt.CursorShape.SizeHorCursor)
+        if named:
+            tag = pg.InfLineLabel(line, "AB"[k], position=0.88, color=t.panel, fill=t.text)
+            tag.setFont(font(10, bold=True))
+
+        def dragged() -> None:
+            self._timeline.cursors[k] = min(max(line.value(), 0.0), self._timeline.last)
+
+        line.sigDragged.connect(dragged)
+        line.hide()
+        self.box.addItem(line, ignoreBounds=True)
+        return line
+
+    def draw(self, runs: Sequence[Recording]) -> None:
+        line, backdrop = self._timeline, self.backdrop
+        view = line.start, line.end, max(int(self.box.width()), 50)
+        points = {
+            k: outline(runs[trace.run].envelope(trace.name, *view))
+            for k, trace in enumerate(self.chart.traces)
+            if k not in self.legend.hidden
+        }
+        bounds = extent(*(y for _, y in points.values()))
+        if self.chart.joint:
+            bounds = self._limits(runs[0], view, bounds)
+        if self.box.by_hand:
+            self._range = None
+        else:
+            self._range = steady(self._range, *(bounds or (0.0, 0.0)))
+        self.box.setRange(xRange=view[:2], yRange=self._range, padding=0)
+        bottom, top = self.box.viewRange()[1]
+        for k, item in enumerate(self.curves):
+            item.setVisible(k in points)
+            if k in points:
+                x, y = points[k]
+                y = np.clip(y, bottom - 100 * (top - bottom), top + 100 * (top - bottom))
+                ink = np.abs(np.diff(y)).sum() * self.box.height() / (top - bottom)
+                whole = bool(np.isfinite(ink))
+                item.setData(
+                    x,
+                    y,
+                    antialias=not ink > _SMOOTH * view[2],
+                    connect="all" if whole else "finite",
+                    skipFiniteCheck=whole,
+                )
+        backdrop.marks = [mark for mark in runs[0].marks if line.start <= mark["t"] <= line.end]
+        backdrop.now = None if line.following else line.now
+        backdrop.update()
+        for k, cursor in enumerate(self.cursors):
+            cursor.setVisible(bool(line.cursors))
+            if line.cursors:
+                cursor.setValue(line.cursors[k])
+
+    def _limits(
+        self, run: Recording, view: tuple[float, float, int], bounds: tuple[float, float] | None
+    ) -> tuple[float, float] | None:
+        """Shade the band, mark saturation, and widen `bounds` to the band's nearer edges."""
+        n, coarse = self.chart.joint, (*view[:2], view[2] // 3)
+        self.backdrop.saturated = saturation(run.envelope(f"limit{n}", *view))
+        t, _, low = run.envelope(f"tau_min{n}", *coarse)
+        high = run.envelope(f"tau_max{n}", *coarse).low
+        known = ~np.isnan(low + 0 * t) & ~np.isnan(high)
+        self.backdrop.band = (t[known], low[known], high[known]) if known.any() else None
+        if bounds is None:
+            return None
+        edges = np.append(low, high)
+        return extent(np.array(bounds), edges[np.abs(edges) <= _NEAR * max(map(abs, bounds))])
+
+    def read(self, moments: Sequence[Readings], dim: bool) -> None:
+        """Show the values at one moment or, given two, at both cursors."""
+        rows = []
+        for trace in self.chart.traces:
+            values = [moment[trace.run].get(trace.name, np.nan) for moment in moments]
+            values += [values[1] - values[0]] if len(values) == 2 else []
+            rows.append([number_text(value) for value in values])
+        single = len(moments) == 1
+        cause = cause_of(moments[0][0].get(f"limit{self.chart.joint}", 0)) if single else ""
+        self.legend.read(() if single else ("A", "B", "B − A"), rows, cause, dim)

@@ -1,0 +1,153 @@
+"""One joint against its own speed: the phase portrait, and the motor's torque–speed envelope."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtWidgets import QButtonGroup
+
+from gui._window.axes import canvas, curve, extent, steady
+from gui._window.backdrop import Backdrop
+from gui._window.pages import run_colour
+from gui._window.parts import Card, button, discard
+from gui._window.recording import Recording
+from gui._window.theme import BLUE, GREY, pen, theme
+from gui._window.words import unit_text
+from rig._file.bench import Bench
+from rig._log.run import Rows
+from rig._model.parameters import describe
+from rig._safety.limits import feasible
+
+_PAST = 4.0  # s of path behind the present point
+_POINTS = 500
+
+
+def torque_band(bench: Bench, j: int, speeds: Rows, temperature: float | None = None) -> Rows:
+    """The least and the greatest torque at each speed, by the loop's own limits."""
+    model = describe(bench)
+    model.n, model.joint = 1, [model.joint[j]]
+    heat = model.joint[0].ambient if temperature is None else temperature
+    found = []
+    for v in speeds.tolist():
+        joint = SimpleNamespace(v=v, v_floor=0.0, temperature=heat, tau_min=np.nan, tau_max=np.nan)
+        feasible(SimpleNamespace(joint=[joint]), model)
+        found.append((joint.tau_min, joint.tau_max))
+    return np.transpose(found)
+
+
+class _Portrait(Card):
+    axes: tuple[tuple[str, str], tuple[str, str]]  # for x and y: the channel, and its name
+
+    def __init__(self, title: str) -> None:
+        super().__init__(title)
+        self._runs: Sequence[Recording] = ()
+        self._drawn: object = None
+        self._choice = QButtonGroup(self)
+        for j in range(2):
+            pick = button(f"{j + 1}", self._build, f"Joint {j + 1}", "small")
+            pick.setCheckable(True)
+            pick.setChecked(j == 0)
+            pick.hide()
+            self._choice.addButton(pick, j)
+            self.head.addWidget(pick)
+        self.plot: pg.PlotWidget | None = None
+        self._build()
+
+    def show_runs(self, runs: Sequence[Recording]) -> None:
+        self._runs = runs
+        two = bool(runs) and len(runs[0].bench.joint) == 2
+        for pick in self._choice.buttons():
+            pick.setVisible(two)
+        if not two:
+            self._choice.button(0).setChecked(True)
+        self._build()
+
+    def _build(self) -> None:
+        if self.plot:
+            self.body.removeWidget(self.plot)
+            discard(self.plot)
+        self.plot = plot = canvas()
+        plot.setMouseEnabled(False, False)
+        plot.setMinimumHeight(110)
+        plot.plotItem.layout.setContentsMargins(0, 4, 6, 3)
+        self.body.addWidget(plot, 1)
+        self.joint, t = self._choice.checkedId(), theme()
+        sides = plot.getAxis("bottom"), plot.getAxis("left")
+        self._names = [f"{name}{self.joint + 1}" for name, _ in self.axes]
+        for side, name, (_, words) in zip(sides, self._names, self.axes, strict=True):
+            unit = unit_text(self._runs[0].channels[name].unit) if self._runs else ""
+            side.name(f"{'force' if unit == 'N' else words} ({unit})" if unit else words)
+        sides[0].setHeight(30)
+        sides[1].setWidth(48)
+        self.backdrop = Backdrop(plot.plotItem.vb, sides)
+        self._reference = curve(plot, t.colour(GREY), dashed=True)
+        self.paths = [curve(plot, t.colour(run_colour(k))) for k in range(len(self._runs))]
+        self.point = pg.ScatterPlotItem(size=8, pen=pen(t.panel), brush=t.colour(BLUE))
+        plot.plotItem.vb.addItem(self.point, ignoreBounds=True)
+        self._ranges: list[tuple[float, float] | None] = [None, None]
+        self._drawn = self._banded = None
+
+    def draw(self, now: float) -> None:
+        if not (self._runs and self.plot and self.isVisible()) or now == self._drawn:
+            return
+        self._drawn = now
+        paths = [self._path(run, self._names, now) for run in self._runs]
+        for item, (x, y) in zip(self.paths, paths, strict=True):
+            item.setData(x, y, antialias=True, connect="finite")
+        last = paths[0][:, -1:]
+        self.point.setData(*(last if np.isfinite(last).all() else ([], [])))
+        self._frame(np.concatenate(paths, axis=1), now)
+        self.plot.setRange(xRange=self._ranges[0], yRange=self._ranges[1], padding=0)
+
+    def _frame(self, points: Rows, now: float) -> None:
+        """Set `_ranges`, and draw whatever else belongs."""
+        raise NotImplementedError
+
+    def _fit(self, axis: int, *values: Rows) -> None:
+        self._ranges[axis] = steady(self._ranges[axis], *(extent(*values) or (0.0, 0.0)))
+
+    @staticmethod
+    def _path(run: Recording, names: list[str], now: float) -> Rows:
+        if not all(name in run.channels for name in names):
+            return np.empty((2, 0))
+        points = run.samples(names, now - _PAST, now)
+        points = points[:, ::-1][:, :: points.shape[1] // _POINTS + 1][:, ::-1]
+        return np.where(np.abs(points) < 1e12, points, np.nan)
+
+
+class PhasePortrait(_Portrait):
+    axes = ("q", "position"), ("v", "velocity")
+
+    def __init__(self) -> None:
+        super().__init__("Phase portrait")
+
+    def _frame(self, points: Rows, now: float) -> None:
+        names = [f"{name}{self.joint + 1}" for name in ("q_ref", "v_ref")]
+        reference = self._path(self._runs[0], names, now)
+        self._reference.setData(*reference, antialias=True, connect="finite")
+        for axis in range(2):
+            self._fit(axis, points[axis], reference[axis])
+
+
+class TorqueSpeed(_Portrait):
+    axes = ("v", "velocity"), ("tau_sent", "torque sent")
+
+    def __init__(self) -> None:
+        super().__init__("Torque–speed envelope")
+
+    def _frame(self, points: Rows, now: float) -> None:
+        run, j = self._runs[0], self.joint
+        p = describe(run.bench).joint[j] if self._banded is None else self._parameters
+        self._parameters = p
+        # Out to where the motor runs out of voltage, unless the joint may not go nearly so fast.
+        fastest = min(p.max_voltage / p.gain if p.resistance else np.inf, 4 * p.trip_speed)
+        self._fit(0, points[0], np.array([-fastest, fastest]))
+        heat = run.at(now).get(f"temperature_estimate{j + 1}", p.ambient)
+        if (key := (self._ranges[0], round(heat) if np.isfinite(heat) else None)) != self._banded:
+            self._banded, speeds = key, np.linspace(*(self._ranges[0] or (-1, 1)), 121)
+            self._band = torque_band(run.bench, j, speeds, key[1])
+            known = not np.isnan(self._band).any()
+            self.backdrop.band = (speeds, *self._band) if known else None
+            self.backdrop.update()
+        self._fit(1, points[1], self._band[0, :61], self._band[1, 60:], self._band[:, 60])

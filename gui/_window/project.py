@@ -1,0 +1,61 @@
+"""The rig file that the window has open, with the controllers that can be tuned for it."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gui._station.catalogue import Choice, choices
+from rig._errors import ROOT, RigError
+from rig._file.bench import Bench, load
+from rig._file.edit import edited
+from rig._file.output import new_file
+from rig._file.parameters import parameters_of
+from rig._file.units import to_si
+
+
+class Project:
+    def __init__(
+        self, path: Path, changes: Mapping[str, Any] | None = None, folder: Path = Path("runs")
+    ) -> None:
+        """`changes` are as `--set` gives them, and `folder` is where runs are recorded."""
+        self.changes, self.folder = dict(changes or {}), folder
+        self.bench: Bench = load(path, changes)
+        self.path = self.bench._path or path
+        self.choices = choices(self.bench)
+        self.active = self.choices[0]
+        to_si("1 deg", "rad")  # loads the units now; later it would stall the window
+
+    @property
+    def is_preset(self) -> bool:
+        """Whether the file is the package's own, as in the demo, and so not to be changed."""
+        return self.path.resolve().is_relative_to((ROOT / "rig").resolve())
+
+    def save(self, path: Path, overwrite: bool) -> None:
+        """Write the rig file with the active controller. What is already right stays as typed."""
+        choice, written = self.active, load(self.path).controller
+        theirs = (written and written.model_extra) or {}
+        edits: dict[str, Any] = {}
+        if written and written.kind == choice.kind:
+            saved = Choice(choice.kind, choice.law, {}, {})
+            try:
+                before = saved.settled(theirs, self.bench)
+            except RigError:  # mended by --set, so far
+                before = {}
+        else:
+            edits = {"kind": choice.kind} | {k: None for k in theirs if k not in choice.values}
+            declared = parameters_of(choice.law).items()
+            before = {k: p.default for k, p in declared if k not in theirs}
+        edits |= {k: v for k, v in choice.values.items() if not _same(before.get(k), v)}
+        text = edited(self.path, {f"controller.{key}": value for key, value in edits.items()})
+        with new_file(path.resolve(), overwrite) as draft:
+            ending = "\r\n" if b"\r\n" in self.path.read_bytes() else "\n"
+            draft.write_text(text, encoding="utf-8", newline=ending)
+            if path.exists():
+                shutil.copymode(path, draft)
+        self.path, choice.baseline = path, dict(choice.values)
+        self.changes = {k: v for k, v in self.changes.items() if not k.startswith("controller.")}
+
+
+def _same(a: Any, b: Any) -> bool:
+    return type(a) is type(b) and a == b

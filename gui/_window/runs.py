@@ -1,0 +1,77 @@
+"""The runs in view. The first is plotted in full, and the others are laid over it."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QPixmap
+from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
+
+from gui._window.pages import run_colour
+from gui._window.parts import Card, button, discard, label, row
+from gui._window.recording import Recording
+from gui._window.theme import theme
+
+MOST_RUNS = 6
+
+
+class Runs(Card):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__("Runs")
+        self.shown: list[Recording] = []
+        self._live: Recording | None = None  # the window's own last run
+        self._kept = False
+        self._rows: list[QWidget] = []
+        self.keep = button("Keep", self._keep, "Lay this run over the next one", "small")
+        self.head.addWidget(self.keep)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self.armed = False
+        self.list_again()
+
+    def begin(self, run: Recording) -> None:
+        """A new run takes the place of the last, unless that was kept."""
+        others = [other for other in self.shown if other is not self._live or self._kept]
+        self._live, self._kept = run, False
+        self._show([run, *others][:MOST_RUNS])
+
+    def add(self, run: Recording) -> None:
+        self._show([*self.shown, run])
+
+    def remove(self, run: Recording) -> None:
+        self._show([other for other in self.shown if other is not run])
+
+    def lead_with(self, run: Recording) -> None:
+        self._show([run, *(other for other in self.shown if other is not run)])
+
+    def _keep(self) -> None:
+        self._kept = True
+        self.list_again()
+
+    def _show(self, runs: list[Recording]) -> None:
+        self.shown = runs
+        self.list_again()
+        self.changed.emit()
+
+    def list_again(self) -> None:
+        for old in self._rows:
+            discard(old)
+        self._rows = [self._row(k, run) for k, run in enumerate(self.shown)]
+        for new in self._rows:
+            self.body.addWidget(new)
+        self.keep.setVisible(any(run is self._live for run in self.shown) and not self._kept)
+        self.setVisible(bool(self.shown))
+
+    def _row(self, k: int, run: Recording) -> QWidget:
+        swatch = QPixmap(10, 10)
+        swatch.fill(theme().colour(run_colour(k)))
+        name = label(style="muted")
+        text = f"#{k + 1} {'simulated' if run.simulated else 'bench'}: {run.name}"
+        name.setText(name.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, 205))
+        name.setMinimumWidth(1)
+        made = QWidget(toolTip=f"{run.path}\n{run.header.info.get('controller', '')}")
+        layout = row(QLabel(pixmap=swatch), name, None, spacing=4)
+        if k and not self.armed:  # while the motors are on, the live run stays in front
+            layout.addWidget(button("↑", lambda: self.lead_with(run), "Plot it in full", "small"))
+        if k or not self.armed:
+            layout.addWidget(button("×", lambda: self.remove(run), "Close it", "small"))
+        made.setLayout(layout)
+        return made

@@ -1,0 +1,98 @@
+"""The pages of charts, on one time axis."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics
+from PySide6.QtWidgets import QScrollArea, QTabBar, QVBoxLayout, QWidget
+
+from gui._window.finder import Finder
+from gui._window.pages import PAGES, Chart, charts
+from gui._window.parts import Card, discard, label, row
+from gui._window.plot import AXIS_HEIGHT, Readings, TimePlot
+from gui._window.recording import Recording
+from gui._window.theme import font, veil
+from gui._window.timeline import Timeline
+
+
+class Scope(Card):
+    """Only the page in view has plots, so the others cost nothing."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        super().__init__()
+        self._timeline = timeline
+        self._runs: Sequence[Recording] = ()
+        self._drawn: object = None
+        self.plots: list[TimePlot] = []
+        self.tabs = QTabBar(drawBase=False, expanding=False, focusPolicy=Qt.FocusPolicy.NoFocus)
+        for page in PAGES:
+            self.tabs.addTab(page)
+        self.notice = label(style="notice")
+        self.notice.setMinimumWidth(1)
+        self.finder = Finder()
+        self.empty = label(style="muted", wrap=True)
+        self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._page = QWidget(objectName="bare")
+        self._stack = QVBoxLayout(self._page, spacing=0)
+        self._stack.setContentsMargins(0, 0, 0, 0)
+        self._stack.addWidget(self.empty)
+        scroll = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setWidget(self._page)
+        self.body.setContentsMargins(6, 2, 8, 6)
+        self.body.addLayout(row(self.tabs, None, self.notice))
+        self.body.addLayout(row(self.finder, scroll), 1)
+        self.tabs.currentChanged.connect(lambda: self._arrange())
+        self.finder.changed.connect(lambda: self._arrange())
+
+    def show_page(self, page: str) -> None:
+        self.tabs.setCurrentIndex(PAGES.index(page))
+
+    def find_signal(self) -> None:
+        self.show_page("Signals")
+        self.finder.search.setFocus()
+
+    def show_runs(self, runs: Sequence[Recording], afresh: bool = False) -> None:
+        self._runs = runs
+        self.finder.offer(runs[0].channels if runs else {})
+        self._arrange(afresh)
+
+    def _arrange(self, afresh: bool = False) -> None:
+        page = PAGES[self.tabs.currentIndex()]
+        wanted = charts(page, self._runs, self.finder.picked) if self._runs else []
+        self.finder.setVisible(page == "Signals")
+        self.empty.setVisible(not wanted)
+        nothing = "Arm to start a run, or open a recorded one with File ▸ Open runs."
+        self.empty.setText("Tick a signal to plot it." if self._runs else nothing)
+        self._drawn = None
+        if afresh or wanted != [plot.chart for plot in self.plots]:
+            self._build(wanted)
+
+    def _build(self, wanted: list[Chart]) -> None:
+        for plot in self.plots:
+            self._stack.removeWidget(plot)
+            discard(plot)
+        measure = QFontMetrics(font(11)).horizontalAdvance
+        longest = max((measure(t.label) for chart in wanted for t in chart.traces), default=0)
+        extra = min(max(longest - 88, 0), 60)
+        self.plots = [
+            TimePlot(chart, self._timeline, k == 0, k == len(wanted) - 1, extra)
+            for k, chart in enumerate(wanted)
+        ]
+        for plot in self.plots:
+            plot.legend.toggled.connect(lambda: self._arrange())
+            self._stack.addWidget(plot, 100 + AXIS_HEIGHT * (plot is self.plots[-1]))
+
+    def draw(self, stale: bool) -> None:
+        sizes = [(plot.box.width(), plot.box.by_hand) for plot in self.plots]
+        state = self._timeline.state, [len(run) for run in self._runs], sizes, stale
+        if state != self._drawn:
+            self._drawn = state
+            for plot in self.plots:
+                plot.canvas.setForegroundBrush(veil() if stale else Qt.BrushStyle.NoBrush)
+                plot.draw(self._runs)
+
+    def read(self, now: Readings, stale: bool) -> None:
+        moments = [[run.at(t) for run in self._runs] for t in self._timeline.cursors] or [now]
+        for plot in self.plots:
+            plot.read(moments, stale)

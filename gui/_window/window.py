@@ -1,0 +1,154 @@
+"""The window: its parts put together, its frame clock, and what it remembers."""
+
+import time
+from collections.abc import Callable
+
+from PySide6.QtCore import QSettings, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QGuiApplication
+from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
+
+from gui._window.banner import Banner
+from gui._window.controls import Controls, StopKeys
+from gui._window.files import Files
+from gui._window.health import Health
+from gui._window.menus import build_menus
+from gui._window.panels import Panels
+from gui._window.process import Jobs
+from gui._window.project import Project
+from gui._window.station import Station, Target
+from gui._window.theme import choose_theme, palette, style_sheet
+from rig._errors import RigError
+from rig._safety.faults import Fault
+
+FRAME = 30  # ms
+_HEALTH_EVERY = 0.25  # s
+
+
+class Window(QMainWindow):
+    def __init__(self, settings: QSettings | None = None) -> None:
+        """Without `settings`, the layout is neither recalled nor kept."""
+        super().__init__(windowTitle="torquebench")
+        self._settings = settings
+        self.theme_name = str(settings.value("theme", "system")) if settings else "system"
+        self._dress()
+        self.station, self.jobs, self.files = Station(self), Jobs(self), Files(self)
+        self.controls, self.panels = Controls(self.station), Panels(self.station)
+        self.alarm, self.banner = Banner(), Banner()  # a fault stays, whatever else is said
+        self.health = Health(self.station, self.jobs)
+        self.setStatusBar(self.health)
+        self.setCentralWidget(centre := QWidget())
+        layout = QVBoxLayout(centre, spacing=6)
+        layout.setContentsMargins(8, 4, 8, 0)
+        for widget in (self.controls, self.alarm, self.banner):
+            layout.addWidget(widget)
+        layout.addWidget(self.panels, 1)
+        room = self.screen().availableSize()
+        self.resize(min(1500, room.width()), min(900, room.height()))
+        self._recall()
+        build_menus(self)
+        self.panels.show_runs()
+        centre.setFocus()
+
+        self._fault: Fault | None = None
+        self.station.changed.connect(self._station_changed)
+        self.station.began.connect(self.banner.hide)
+        self.station.problem.connect(self.complain)
+        self.jobs.failed.connect(self.complain)
+        self.panels.tuning.save_wanted.connect(self.files.save_rig)
+        self.panels.runs.changed.connect(self._runs_changed)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
+        self._keys = StopKeys(self.station)
+        _application().installEventFilter(self._keys)
+        self._framed = self._checked = time.monotonic()
+        self.clock = QTimer(self, interval=FRAME, timerType=Qt.TimerType.PreciseTimer)
+        self.clock.timeout.connect(self.frame)
+        self.clock.start()
+
+    def use(self, project: Project, target: Target | None) -> None:
+        """Make this the window's rig, and connect to `target`. Nothing moves."""
+        self.banner.hide()
+        self.setWindowTitle(f"{project.path.name} – torquebench")
+        self.station.adopt(project)
+        if target:
+            self.controls.ports.choose(target)
+            self.station.connect_rig(target)
+
+    def frame(self) -> None:
+        now = time.monotonic()
+        elapsed, self._framed = now - self._framed, now
+        self.station.poll()
+        self.panels.frame(elapsed)
+        if now - self._checked > _HEALTH_EVERY:
+            self._checked = now
+            self.health.refresh()
+
+    def complain(self, text: str) -> None:
+        self.banner.say("problem", "", text)
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except RigError as error:
+            self.complain(str(error))
+
+    def set_theme(self, name: str) -> None:
+        self.theme_name = name
+        self._restyle()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.station.close()
+        self.clock.stop()
+        _application().removeEventFilter(self._keys)
+        self._remember()
+
+    def _station_changed(self) -> None:
+        if (fault := self.station.fault) is not self._fault:
+            self._fault = fault
+            self.alarm.hide()
+            if fault:
+                self.alarm.say_fault(fault, ("Clear fault", self.station.clear_fault))
+
+    def _runs_changed(self) -> None:
+        runs = self.panels.runs.shown
+        self.controls.show_recorded(runs[0].simulated if runs else None)
+        if self.station.project is None:
+            self.setWindowTitle(f"{runs[0].name} – torquebench" if runs else "torquebench")
+
+    def _dress(self) -> None:
+        choose_theme(self.theme_name)
+        _application().setPalette(palette())
+        self.setStyleSheet(style_sheet())
+
+    def _restyle(self) -> None:
+        self._dress()
+        self.panels.runs.list_again()
+        self.panels.show_runs(afresh=True)
+
+    def _recall(self) -> None:
+        if not (settings := self._settings) or not settings.contains("geometry"):
+            return
+        panels, scope = self.panels, self.panels.scope
+        self.restoreGeometry(settings.value("geometry"))
+        for splitter in (panels, panels.left, panels.right):
+            splitter.restoreState(settings.value(f"{splitter.objectName()}/sizes", b""))
+            if settings.value(f"{splitter.objectName()}/hidden", False, bool):
+                splitter.hide()
+        scope.finder.picked = [str(name) for name in settings.value("signals", [], list)]  # type: ignore[attr-defined]
+        scope.tabs.setCurrentIndex(settings.value("page", 0, int))  # type: ignore[arg-type]
+
+    def _remember(self) -> None:
+        if settings := self._settings:
+            panels = self.panels
+            settings.setValue("geometry", self.saveGeometry())
+            for splitter in (panels, panels.left, panels.right):
+                settings.setValue(f"{splitter.objectName()}/sizes", splitter.saveState())
+                settings.setValue(f"{splitter.objectName()}/hidden", splitter.isHidden())
+            settings.setValue("signals", panels.scope.finder.picked)
+            settings.setValue("page", panels.scope.tabs.currentIndex())
+            settings.setValue("theme", self.theme_name)
+
+
+def _application() -> QApplication:
+    application = QApplication.instance()
+    assert isinstance(application, QApplication)
+    return application

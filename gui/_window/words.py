@@ -1,0 +1,25 @@
+"""Numbers and units as the window writes them."""
+
+import math
+
+
+def unit_text(unit: str) -> str:
+    return unit.replace("degC", "°C").replace("^2", "²").replace("ohm", "Ω").replace(" ", "·")
+
+
+def number_text(value: float | None) -> str:
+    """At most eight characters or so, which keep their places as the value changes."""
+    if value is None or math.isnan(value):
+        return "–"
+    size = abs(value)
+    if math.isinf(value):
+        text = "-∞" if value < 0 else "∞"
+    elif size >= 1e6 or 1e-12 < size < 1e-3:
+        text = f"{value:.1e}".replace("e-0", "e-").replace("e+0", "e")
+    else:
+        text = f"{value:z.{3 if size < 10 else max(3 - int(math.log10(size)), 0)}f}"
+    return text.replace("-", "−")
+
+
+def time_text(seconds: float) -> str:
+    return f"{seconds:.3f} s".replace("-", "−")
