@@ -21,7 +21,8 @@ from numba.extending import register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parents[1]
-_IMPORT = re.compile(rb"^from ((?:rig|sim|controllers)\.[\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(rb"^from ((?:rig|sim|controllers)\.[\w.]+) import (\([^)]*\)|.*)", re.M)
+_CONSTANT = re.compile(rb"\b[A-Z][A-Z0-9_]*\b")
 # Without the runtime, an allocation fails to compile. Dividing by zero gives NaN, which faults.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -81,13 +82,19 @@ def _source(module: str) -> bytes:
 
 @cache
 def _fingerprint(module: str) -> str:
-    """A hash of a module and all of ours that it imports: numba watches only the one file."""
+    """A hash of a module, and of those whose equations, constants or enums it may compile in.
+
+    numba itself watches only the one file.
+    """
     seen, waiting = set(), [module]
     while waiting:
         name = waiting.pop()
-        if name not in seen and not name.startswith("rig._file"):  # which holds no equations
-            seen.add(name)
-            waiting += [found.decode() for found in _IMPORT.findall(_source(name))]
+        seen.add(name)
+        for found, names in _IMPORT.findall(_source(name)):
+            text = _source(other := found.decode())
+            compiled = b"rig._jit" in text or b"IntEnum" in text or other == __name__
+            if other not in seen and (compiled or _CONSTANT.search(names)):
+                waiting.append(other)
     digest = hashlib.sha256(numba.__version__.encode())
     for name in sorted(seen):
         digest.update(_source(name))
