@@ -105,6 +105,24 @@ class Run:
 
         return Bench._from_data(self._header.rig)
 
+    @property
+    def metrics(self) -> dict[str, float]:
+        """What engineers specify, in SI: `run.metrics["overshoot1"]`. Parking is left out."""
+        from rig._metrics.of_run import metrics_of
+
+        return metrics_of(self, self.bench)
+
+    def require(self, **most: Any) -> None:
+        """Assert that the run had no fault, and that no metric is above the value given for it.
+
+        With no arguments, the rig file's `[requirements]` are used.
+        """
+        __tracebackhide__ = True
+        from rig._metrics.of_run import shortfall
+
+        if report := shortfall(self, most):
+            raise AssertionError(report)
+
     def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run as .csv, .mat, .npz or .mcap, by the suffix of `path`."""
         from rig._log.export import export

@@ -1,0 +1,1 @@
+"""What engineers specify of a run, and whether a run meets it."""

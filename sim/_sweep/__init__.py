@@ -1,0 +1,1 @@
+"""Many runs of one rig, with its plant or its gains varied."""
