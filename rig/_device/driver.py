@@ -82,5 +82,12 @@ class Driver(Configurable, contract=True):
         """Send zero and turn every motor off. It may be called at any time, and twice."""
         raise NotImplementedError
 
+    def round_trip(self) -> float | None:
+        """While stopped, time one exchange that changes nothing: s, or infinite with no answer.
+
+        It is optional. Without it, the link's delay goes unmeasured.
+        """
+        return None
+
     def close(self) -> None:
         """Let go of anything but the link, which the loop closes."""

@@ -46,7 +46,11 @@ class DriverTable(Section):
 
 
 class Safety(Section):
-    rehearse: bool = False  # treat a simulated device as hardware: home it, and doubt its encoders
+    as_hardware: bool = False  # home a simulated device, and doubt its encoders
     ignore: tuple[Literal["runaway", "stall", "jump"], ...] = ()
     without_watchdog: bool = False  # consent to a device that cannot stop by itself
     effort_cap: float = key(0.3, above=0, most=1)  # of full effort, while homing and checking
+
+    @property
+    def rehearse(self) -> bool:
+        return self.as_hardware

@@ -1,7 +1,8 @@
 """An open driver, on which any number of runs can be made."""
 
 import contextlib
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator
 from typing import Self
 
 from rig._device.clock import Clock, RealClock
@@ -12,10 +13,20 @@ from rig._errors import RigError
 from rig._file.bench import Bench
 from rig._file.plugins import create
 from rig._safety.faults import Fault
+from rig._safety.stages import Interlock
 
 
-class Connection:
-    """Opens the port, unless it is handed a link, and greets the device. Nothing moves."""
+def open_port(bench: Bench, port: str | None, driver: Driver) -> Link | None:
+    """The given port or else the rig file's, if the driver needs one."""
+    if driver.default_baud is None:
+        return None
+    if not (port := port or bench.driver.port):
+        raise bench._error("driver.port", "is missing. Add it, or pass --port.")
+    return open_link(port, bench.driver.baud or driver.default_baud)
+
+
+class Connection(Interlock):
+    """Opens the port, unless it is lent a link, and greets the device. Nothing moves."""
 
     def __init__(
         self,
@@ -26,35 +37,59 @@ class Connection:
         clock: Clock | None = None,
         driver: Driver | None = None,
     ) -> None:
+        super().__init__()
         self.bench = bench
         self.clock = clock or RealClock()
         self.driver = driver = driver or create(bench, "driver", Driver)
         self._check_modes()
         with contextlib.ExitStack() as stack:
-            if link is None and driver.default_baud is not None:
-                port = port or bench.driver.port
-                if not port:
-                    raise bench._error("driver.port", "is missing. Add it, or pass --port.")
-                link = open_link(port, bench.driver.baud or driver.default_baud)
-            if link is not None:
+            if link is None and (link := open_port(bench, port, driver)):
                 stack.callback(link.close)
+            if link is not None:
                 driver.link = link
+            self.link = link
             driver.bench, driver.clock = bench, self.clock
             try:
                 self.device = driver.connect()
             except Fault as fault:
-                raise RigError(f"port {port}: {fault}") from None
+                port = port or bench.driver.port
+                raise RigError(f"port {port}: {fault}" if port else str(fault)) from None
             stack.callback(driver.close)
-            if not self.device.simulated:
+            stack.callback(self._stop)
+            self.real = not self.device.simulated or bench.safety.as_hardware  # treated as hardware
+            if self.real:
                 self._check_hardware()
             self._open = stack.pop_all()
-        # The `Sample.q` at which each joint's angle is 0. None until the rig is homed.
-        self.zero: Sequence[float] | None = None
-        if self.device.simulated:
+        self.link_checked = link is None
+        self.delay = 0.0  # s from a sample to its command, once the link has been checked
+        # Each winding's estimated temperature as the last run ended, and when that was.
+        self.heat: tuple[list[float], float] = [], -math.inf
+        if not self.real:
             self.zero = [0.0] * len(bench.joint)
+
+    @contextlib.contextmanager
+    def armed(self, commissioning: bool = False) -> Iterator[None]:
+        """The only way to enable the motors. However it is left, they go off; a fault latches."""
+        self.permit(commissioning)
+        self._armed = True
+        try:
+            self.driver.arm(None if commissioning else self.zero)
+            yield
+        except Fault as fault:
+            self.fault = fault
+            raise
+        finally:
+            self._stop()
 
     def close(self) -> None:
         self._open.close()
+        self._closed = True
+
+    def _stop(self) -> None:
+        if self._armed:
+            self._armed = False
+            with contextlib.suppress(Fault):  # with no link, the watchdog stops it
+                self.driver.stop()
 
     def __enter__(self) -> Self:
         return self
@@ -71,6 +106,13 @@ class Connection:
 
     def _check_hardware(self) -> None:
         """A real rig takes no ideal defaults."""
+        unguarded = self.link and self.device.watchdog is None
+        if unguarded and not self.bench.safety.without_watchdog:
+            raise self.bench._error(
+                "safety.without_watchdog",
+                "the device confirms no watchdog, so a crash or a pulled cable would leave its "
+                "motors running. To accept that, fit an emergency stop and set this to true.",
+            )
         for j, joint in enumerate(self.bench.joint):
             needs: dict[str, object] = {"encoder.home": joint.encoder.home, "limits": joint.limits}
             if joint.motor:

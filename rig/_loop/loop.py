@@ -1,21 +1,26 @@
 """The loop: arm, tick until there is a reason to stop, and turn the motors off."""
 
 import contextlib
+import math
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
-from rig._control.controller import Controller
+from rig._control.controller import Compiled, Controller
+from rig._device.driver import Sample
+from rig._file.bench import Bench
 from rig._file.plugins import user_traceback
 from rig._log.feed import Feed
 from rig._loop.connection import Connection
-from rig._loop.system import on_ending_signals, real_time
+from rig._loop.system import every, on_ending_signals, real_time
 from rig._loop.ticker import Ticker
 from rig._loop.timing import Timing
 from rig._safety.faults import Fault
+from rig._safety.plausibility import Plausibility
 from rig._tick.steps import after_kernel, record_kernel
 
 _CHECK_EVERY = 0.1  # s between looks at the recorder and the operator
 _OPERATOR_SILENCE = 0.8  # s; with the time between looks, the motors are off within a second
+_SIMULATED_PATIENCE = 1.0  # s that a controller may take, on a simulated plant with no watchdog
 
 
 class Recording(Protocol):
@@ -26,17 +31,38 @@ class _Interrupt(BaseException):
     """Breaks out of a controller that is stuck."""
 
 
+class _Hung(_Interrupt):
+    """It has been stuck for longer than the watchdog allows."""
+
+
 class Loop:
-    """Everything is checked once this is made, and in real time compiled too. `run` arms."""
+    """Everything is checked once this is made, and in real time compiled too. `run` arms.
+
+    `commissioning` is the rig with its effort capped, for bounded moves that need no zero.
+    """
 
     def __init__(
-        self, connection: Connection, controllers: Sequence[Controller | None] = (None,)
+        self,
+        connection: Connection,
+        controllers: Sequence[Controller | None] = (None,),
+        *,
+        commissioning: Bench | None = None,
     ) -> None:
         self.connection = connection
         self.timed = not connection.clock.virtual
-        self.ticker = Ticker(connection.bench, connection.device, controllers, self.timed)
+        self._commissioning = commissioning is not None
+        bench, device = commissioning or connection.bench, connection.device
+        self.ticker = ticker = Ticker(bench, device, controllers, self.timed)
         if self.timed:
-            self.ticker.warm()
+            ticker.warm()
+        self._plausibility = None
+        if connection.real:
+            self._plausibility = Plausibility(ticker.tick, ticker.model._array, bench.sliding)
+        self._patience = max(bench.driver.watchdog, device.watchdog or 0, 3 * bench.loop.period)
+        self._longest_step = device.watchdog or self._patience
+        if device.simulated and not device.watchdog:
+            self._longest_step = max(self._patience, _SIMULATED_PATIENCE)
+        self._began = 0.0  # when the newest sample was read
         self.interrupted = False  # by a signal
         self._stopping = self._controlling = False
 
@@ -54,7 +80,10 @@ class Loop:
         If `attended`, the run lasts only while `feed.operator_beat` keeps counting.
         """
         connection, ticker = self.connection, self.ticker
-        ticker.start(duration, connection.zero)
+        connection.permit(self._commissioning)
+        ticker.start(duration, None if self._commissioning else connection.zero)
+        self._recall_heat()
+        self._watch()
         self._feed, self._recorder, self._progress = feed, recorder, progress
         self._attended, self._beat, self._heard = attended, -1, 0.0
         self._timing = Timing(connection.bench.loop.period)
@@ -64,27 +93,36 @@ class Loop:
             stack.enter_context(on_ending_signals(self._interrupt))
             if self.timed:
                 had = dict(stack.enter_context(real_time()))
+                if not all(isinstance(law.controller, Compiled) for law in ticker.laws):
+                    stack.enter_context(every(self._longest_step / 2, self._look_for_hang))
             try:
-                try:
-                    connection.driver.arm(connection.zero)
-                    self._event("arm")
-                    self._tick_until_done()
-                finally:
-                    self._controlling = False
-                    with contextlib.suppress(Fault):  # with no link, the watchdog stops it
-                        connection.driver.stop()
+                with connection.armed(self._commissioning):
+                    self._event("arm", duration=duration)
+                    self._tick_or_fault()
             except Fault as error:
                 fault = error
-            except _Interrupt:
-                pass
-            except Exception as error:
-                if not ticker.tick["ticks"]:
-                    raise
-                fault = Fault("drive-error", user_traceback(error))
+        connection.heat = [ticker.tick["temperature", j] for j in range(ticker.n)], self._began
         summary = ticker.summary(fault, self._stopping)
         if self.timed:
             summary |= {"period_error_p99_us": self._timing.error_p99(), **had}
         return fault, summary
+
+    def _tick_or_fault(self) -> None:
+        try:
+            try:
+                self._tick_until_done()
+            finally:
+                self._controlling = False
+        except _Hung:
+            raise self._hung() from None
+        except _Interrupt:
+            pass
+        except Fault:
+            raise
+        except Exception as error:
+            if not self.ticker.tick["ticks"]:
+                raise
+            raise Fault("drive-error", user_traceback(error)) from None
 
     def _tick_until_done(self) -> None:
         ticker, feed, timing = self.ticker, self._feed, self._timing
@@ -92,13 +130,12 @@ class Loop:
         tick, model, floats = ticker.tick.array, ticker.model._array, ticker.tick.floats
         row = ticker.tick.flat, ticker.columns, feed.rows, feed.count
         done, interval, latency = (ticker.tick.at[k] for k in ("done", "interval", "latency"))
-        bench = self.connection.bench
-        patience = max(bench.driver.watchdog, 3 * bench.loop.period)
-        origin, next_check, heard = None, 0.0, now()
+        patience, longest, plausibility = self._patience, self._longest_step, self._plausibility
+        origin, latest, next_check, heard = None, -math.inf, 0.0, now()
         while not (floats[done] or self._stopping):
             samples = driver.read()
-            began = now()
-            if not samples:
+            began = self._began = now()
+            if not samples or not samples[-1].t > latest:
                 if began - heard > patience:
                     raise Fault("link-lost", value=began - heard, limit=patience, unit="s")
                 continue
@@ -106,13 +143,20 @@ class Loop:
             if origin is None:  # what queued up before the first command is not part of the run
                 origin, samples = newest.t, (newest,)
             for sample in samples:
-                t = sample.t - origin
+                if not sample.t > latest:  # repeated or stale
+                    continue
+                latest = sample.t
+                t = latest - origin
                 ticker.observe(sample, t)
+                if plausibility and plausibility.doubts():
+                    self._doubt(plausibility.fault(), sample)
                 fresh = sample is newest  # all are logged, and only the newest is answered
                 if fresh:
                     self._controlling = True
                     ticker.law.step()
                     self._controlling = False
+                    if now() - began > longest and not isinstance(ticker.law.controller, Compiled):
+                        raise self._hung()  # its answer is stale, and is not sent
                 first, second, tripped = after_kernel(tick, model, fresh)
                 if fresh and not tripped:
                     driver.write((first, second) if n == 2 else (first,))
@@ -130,6 +174,41 @@ class Loop:
             if t >= next_check:
                 next_check = t + _CHECK_EVERY
                 self._check_in(t)
+
+    def _doubt(self, fault: Fault, sample: Sample) -> NoReturn:
+        """Log the sample that was not believed, with nothing commanded."""
+        ticker, feed = self.ticker, self._feed
+        ticker.tick["trip"] = True
+        after_kernel(ticker.tick.array, ticker.model._array, False)
+        if len(sample.extra):
+            ticker.extra[:] = sample.extra
+        record_kernel(ticker.tick.flat, ticker.columns, feed.rows, feed.count)
+        raise fault
+
+    def _watch(self) -> None:
+        """Set the plausibility checks for the controller in charge."""
+        if self._plausibility:
+            own = getattr(self.ticker.law.controller, "_ignores", ())
+            self._plausibility.start((*self.ticker.bench.safety.ignore, *own))
+
+    def _recall_heat(self) -> None:
+        """A winding is still warm from the last run, less what it has cooled since."""
+        temperatures, then = self.connection.heat
+        for j, temperature in enumerate(temperatures):
+            motor = self.ticker.bench.joint[j].motor
+            if motor and motor.thermal_time_constant and math.isfinite(temperature):
+                left = math.exp((then - self.connection.clock.now()) / motor.thermal_time_constant)
+                rise = temperature - motor.ambient_temperature
+                self.ticker.tick["temperature", j] = motor.ambient_temperature + rise * left
+
+    def _hung(self) -> Fault:
+        taken = self.connection.clock.now() - self._began
+        return Fault("controller-hung", value=taken, limit=self._longest_step, unit="s")
+
+    def _look_for_hang(self) -> None:
+        if self._controlling and self.connection.clock.now() - self._began > self._longest_step:
+            self._controlling = False
+            raise _Hung
 
     def _check_in(self, t: float) -> None:
         if problem := self._recorder.problem():
@@ -154,7 +233,9 @@ class Loop:
             case {"kind": "tune", "values": values}:
                 ticker.law.tune(values)
             case {"kind": "switch", "to": index}:
+                ticker.laws[index].tune(request.get("values", {}))
                 ticker.switch(index)
+                self._watch()
                 request = request | {"controller": ticker.law.table}
             case {"kind": "target", "position": position}:
                 ticker.glide(position)

@@ -44,8 +44,8 @@ class Outcome:
         return self.read()
 
 
-class _Unrecorded:
-    """Lets the feed's rows be overwritten, for a simulation that keeps only its totals."""
+class Unrecorded:
+    """Lets the feed's rows be overwritten, for a run that keeps only its totals."""
 
     def problem(self) -> None:
         return None
@@ -99,12 +99,13 @@ def perform(
     `attend` is handed the feed before arming, for an operator who must then keep it beating.
     """
     check_duration(duration)
+    loop.connection.permit()
     if log is None and loop.timed:
         log = new_log_name(loop.connection.bench)
     with contextlib.ExitStack() as stack:
         feed = Feed.create(loop.ticker.header())
         stack.callback(feed.close)
-        recorder: Recorder | InlineRecorder | _Unrecorded = _Unrecorded()
+        recorder: Recorder | InlineRecorder | Unrecorded = Unrecorded()
         if log or keep:
             recorder = Recorder(feed, log) if log and loop.timed else InlineRecorder(feed, log)
         stack.callback(recorder.close)
@@ -136,8 +137,20 @@ def run(
     """Arm the rig and run it in real time, for `duration` seconds or until Ctrl-C.
 
     Without a `controller`, the rig file's is used. The run is always recorded: in `log`, or
-    under a new name in the folder `runs`. A fault is a result: see `Run.fault`.
+    under a new name in the folder `runs`. Hardware is homed first, which may move it. A fault
+    is a result: see `Run.fault`.
     """
+    from rig._commission.ready import make_ready  # which makes its moves with this module
+
     controller = check_request(bench, controller, duration, log)
     with Connection(bench, port) as connection:
-        return perform(Loop(connection, [controller]), duration, log).for_script()
+        loop = Loop(connection, [controller])
+        make_ready(connection, logging.getLogger("rig").info, _ask, consent=True)
+        return perform(loop, duration, log).for_script()
+
+
+def _ask(question: str) -> bool:
+    try:
+        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except (EOFError, OSError):  # nobody is there
+        return False

@@ -46,3 +46,17 @@ def on_ending_signals(handler: Callable[[], None]) -> Iterator[None]:
                 previous = signal.signal(number, lambda *_: handler())
                 undo.callback(signal.signal, number, previous or signal.SIG_DFL)
         yield
+
+
+@contextlib.contextmanager
+def every(interval: float, handler: Callable[[], None]) -> Iterator[None]:
+    """Interrupt the main thread with `handler`, again and again. Windows has no such timer."""
+    with contextlib.ExitStack() as undo:
+        if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+            timer = signal.setitimer(signal.ITIMER_REAL, 0)
+            previous = signal.signal(signal.SIGALRM, lambda *_: handler())
+            undo.callback(signal.setitimer, signal.ITIMER_REAL, *timer)
+            undo.callback(signal.signal, signal.SIGALRM, previous or signal.SIG_DFL)
+            undo.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_REAL, interval, interval)
+        yield

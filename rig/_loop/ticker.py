@@ -17,14 +17,16 @@ from rig._log.run import Header
 from rig._loop.channels import TIMING, columns
 from rig._loop.program import knots
 from rig._model.model import Model
+from rig._model.parameters import describe
 from rig._model.record import JOINTS, Record
+from rig._safety.braking import decelerations
 from rig._safety.faults import Fault, Trip
 from rig._tick.record import MOST_EXTRAS, MOST_SIGNALS, TICK
 from rig._tick.steps import after_kernel, before_kernel, glide_kernel, record_kernel
 
 LONGEST_RUN = 1e7  # s, about 115 days
 _GLIDE_SPEED = 1.0  # rad/s or m/s, where the rig file gives none
-_TRIP_UNITS = {Trip.TRAVEL: "{q}", Trip.SPEED: "{q}/s", Trip.CURRENT: "A"}
+_TRIP_UNITS = {Trip.TRAVEL: "{q}", Trip.SPEED: "{q}/s", Trip.CURRENT: "A", Trip.HEAT: "degC"}
 
 
 @cache
@@ -58,6 +60,7 @@ class Ticker:
         self.model = Model(bench)
         self.tick = Record(TICK)
         self.table = knots(bench)
+        self._brakes = decelerations(describe(bench))
         self.laws: list[Law] = []
         for controller in controllers:
             used = sum(len(law.channels) for law in self.laws)
@@ -125,6 +128,7 @@ class Ticker:
         usual = min(30.0, bench.loop.rate / 10) if observes else min(50.0, bench.loop.rate / 5)
         bandwidth = 2 * math.pi * (bench.estimator.bandwidth or usual)
         budget = bench.guard.budget if bench.guard else math.inf
+        self._could_park = self._parks()
         settings = {
             "period": bench.loop.period,
             "end": check_duration(duration),
@@ -137,7 +141,7 @@ class Ticker:
             "guard_balance": budget,
             "follows": True,
             "approaches": reference.approach_speed is not None,
-            "parks": reference.park is not None and self.law.controller._tracks,
+            "parks": self._could_park,
             "repeats": bool(reference.repeat),
             "sweep_time": reference.duration or 0.0,
         }
@@ -151,6 +155,7 @@ class Ticker:
             if reference.approach_speed:
                 tick["glide_speed", j] = reference.approach_speed[j]
             tick["zero", j] = 0.0 if zero is None else zero[j]
+            tick["brake_low", j], tick["brake_high", j] = self._brakes[j]
             tick["measures_velocity", j] = self._measures_velocity[j]
             tick["v_floor", j] = bench.resolution(j) * bandwidth / 2  # about one count's blip
             tick["temperature", j] = self.model._record["ambient", j]
@@ -172,7 +177,13 @@ class Ticker:
         """Hand over to another controller, starting from the torque that was last sent."""
         self.law = self.laws[index]
         self.law.take_over()
-        self.tick["switching"] = True
+        tick = self.tick
+        tick["switching"] = True
+        if tick["parks"] or not self._could_park:  # otherwise, parking has begun
+            tick["parks"] = self._could_park = self._parks()
+
+    def _parks(self) -> bool:
+        return self.bench.reference.park is not None and self.law.controller._tracks
 
     def glide(self, position: Sequence[float]) -> None:
         """Leave the program, and glide to a posture."""
@@ -195,6 +206,7 @@ class Ticker:
     def summary(self, fault: Fault | None, stopped: bool = False) -> dict[str, Any]:
         tick, joints = self.tick, range(self.n)
         ticks = int(tick["ticks"])
+        scored = tick["scored_ticks"] or ticks or 1
         known = all(joint.motor.known for joint in self.bench.joint if joint.motor)
         names = {channel.name for channel in self.channels} if known else set()
         ledger = ("work_actuator", "loss_friction", "energy_supplied", "loss_copper", "loss_gear")
@@ -204,11 +216,10 @@ class Ticker:
             "ticks": ticks,
             "missed_ticks": int(tick["missed_ticks"]),
             "duration": tick["t"] + tick["period"] if ticks else 0.0,
-            "rms_error": [
-                _finite((tick["squared_error", j] / (ticks or 1)) ** 0.5) for j in joints
-            ],
+            "rms_error": [_finite((tick["squared_error", j] / scored) ** 0.5) for j in joints],
             "peak_error": [_finite(tick["worst_error", j]) for j in joints],
             "saturated_time": [tick["saturated_time", j] for j in joints],
+            "drive_limited_time": [tick["drive_limited_time", j] for j in joints],
             **{name: _finite(tick[name]) for name in ledger if name in names},
             "energy_residual": _finite(tick["worst_residual"]) if known else None,
         }

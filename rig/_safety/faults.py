@@ -9,6 +9,14 @@ CATALOGUE = {
         "Look for a division by zero or an unstable gain in the controller.",
     ),
     "controller-error": ("the controller raised an exception", "Mend the line shown."),
+    "controller-hung": (
+        "the controller did not return in time",
+        "Move waiting and slow work out of its step, or raise driver.watchdog.",
+    ),
+    "singular": (
+        "the motor has lost its hold on the controlled joint",
+        "Keep clear of this posture, or control the motor's own joint.",
+    ),
     "travel": (
         "a joint left its allowed travel",
         "Move it back, then check the reference and limits.position.",
@@ -18,6 +26,19 @@ CATALOGUE = {
     "heat": ("a motor or its drive is too hot", "Let it cool, and lower the load."),
     "supply": ("the supply voltage is out of range", "Check the supply and its leads."),
     "encoder": ("the drive reports an encoder error", "Check the encoder and its cable."),
+    "runaway": (
+        "a joint kept moving against its motor's torque",
+        "Run `rig check`: motor.sign or encoder.sign may be wrong, or the load too heavy.",
+    ),
+    "stall": (
+        "a joint was driven hard, and its encoder did not move",
+        "Check the encoder and the motor's leads, and look for a jam. If it is meant to be "
+        'blocked, set safety.ignore = ["stall"].',
+    ),
+    "jump": (
+        "an encoder jumped further than its joint can move in a tick",
+        "Keep the encoder's cable away from the motor's, and check its plug.",
+    ),
     "link-lost": ("the device stopped answering", "Check the cable and the power, and reconnect."),
     "watchdog": (
         "the device had no fresh command in time, and turned the motors off",
@@ -43,6 +64,8 @@ class Trip(IntEnum):
     SPEED = 3
     CURRENT = 4
     CONTROLLER_ERROR = 5
+    HEAT = 6
+    SINGULAR = 7
 
     @property
     def fault(self) -> str:

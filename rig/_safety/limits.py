@@ -7,6 +7,7 @@ from rig._model.friction import clip
 from rig._model.motor import resistance_at
 from rig._model.parameters import CURRENT, PASSIVE, VOLTAGE
 from rig._model.record import Rec
+from rig._safety.braking import brake
 from rig._safety.causes import Limit
 
 _HEAT_HORIZON = 0.05  # of the thermal time constant: how gently the current is derated
@@ -112,6 +113,8 @@ def torque_of_voltage(p: Rec, joint: Rec, volts: float) -> float:
 @jitable
 def _effort(s: Rec, p: Rec, joint: Rec) -> float:
     """`tau_sent` in the drive's own unit."""
+    if p.mode == CURRENT and not p.known:  # the request is then in amperes
+        return clip(joint.request, -p.max_current, p.max_current)
     if p.mode != VOLTAGE:
         return joint.tau_sent / p.gain if p.mode == CURRENT else joint.tau_sent
     volts = joint.request
@@ -127,6 +130,8 @@ def _effort(s: Rec, p: Rec, joint: Rec) -> float:
 def limit(s: Rec, m: Rec, tau1: float, tau2: float) -> None:
     """Turn the torques wanted into commands that keep every limit, and say which one bit."""
     a, b = s.joint[0], s.joint[1]
+    for j in range(int(m.n) if s.homed else 0):
+        brake(s, m.joint[j], s.joint[j], s.m11 if j == 0 else s.m22, tau1 if j == 0 else tau2)
     sent1, sent2 = clip(tau1, a.tau_min, a.tau_max), clip(tau2, b.tau_min, b.tau_max)
     # A hair more is tried, so that a controller that stops just at the supply's limit shows it.
     more1, more2 = (sent1 - a.droop) * (1 + _EDGE), (sent2 - b.droop) * (1 + _EDGE)
@@ -138,7 +143,10 @@ def limit(s: Rec, m: Rec, tau1: float, tau2: float) -> None:
         if p.mode == PASSIVE:
             continue
         joint.tau_sent = sent = clip(sent1 if j == 0 else sent2, joint.tau_min, joint.tau_max)
-        joint.limit = Limit.DRIVE.value if joint.raw_limited else Limit.NONE.value
+        joint.limit = Limit.NONE.value
+        if joint.raw_limited:
+            joint.limit = Limit.DRIVE.value
+            joint.drive_limited_time += s.dt
         if share < 1:
             joint.limit = Limit.SUPPLY.value
         elif p.known and sent + _EDGE * abs(sent) >= joint.tau_max:

@@ -6,6 +6,8 @@ from rig._jit import jitable
 from rig._model.record import JOINTS, Rec
 from rig._safety.faults import Trip
 
+_TOO_HOT = 0.02  # of the allowed rise: derating alone never takes a winding this far past it
+
 
 @jitable
 def trip(s: Rec, fault: int, joint: int, value: float, limit: float) -> None:
@@ -33,6 +35,8 @@ def supervise(s: Rec, m: Rec) -> None:
         current = joint.current_measured if s.measures_effort else joint.winding
         if abs(current) > p.trip_current:
             trip(s, Trip.CURRENT.value, j, current, p.trip_current)
+        if joint.temperature - p.max_temperature > _TOO_HOT * (p.max_temperature - p.ambient):
+            trip(s, Trip.HEAT.value, j, joint.temperature, p.max_temperature)
 
 
 @jitable

@@ -12,7 +12,7 @@ TICK = layout(
     "dt",  # since the controller last ran
     "controlled",  # when it last ran
     "missed",  # periods with no fresh command, since the last row
-    *("end", "done"),
+    *("end", "parking", "done"),
     # The model at this state.
     *("m11", "m12", "m22"),
     # Settings.
@@ -30,12 +30,12 @@ TICK = layout(
     # Real time only, in s.
     *("interval", "latency"),
     # Running totals.
-    *("missed_ticks", "worst_residual"),
+    *("missed_ticks", "scored_ticks", "worst_residual"),
     "unknown",  # NaN: the value of what cannot be known without the motor's constants
     joint=(
         *("raw_q", "raw_v", "raw_effort", "raw_limited"),  # as the driver gave them
         *("zero", "measures_velocity"),
-        *("q", "v", "last_q", "last_v"),
+        *("q", "v", "last_q", "last_v", "moved"),
         *("seen_q", "bias"),  # the observer's angle, and the acceleration that the model lacks
         "v_floor",  # slower than this, the encoder cannot tell the direction
         *("coriolis", "load"),  # c, and g with the spring
@@ -43,6 +43,7 @@ TICK = layout(
         *("from_q", "from_v", "from_a", "to_q", "to_v", "to_a", "glide_speed", "park"),
         *("amplitude", "frequency", "end_frequency", "phase"),
         *("tau_min", "tau_max", "min_cause", "max_cause"),
+        *("brake_low", "brake_high"),  # the deceleration to count on before each travel limit
         "droop",  # torque lost to back-EMF that the drive is not asked to make up
         "request",  # the controller's output: torque, or volts if it `wants_voltage`
         "handover",  # added after a change of controller, and fading
@@ -50,7 +51,7 @@ TICK = layout(
         *("effort", "command"),  # in the drive's unit: in the model's direction, and in its own
         *("voltage", "current", "current_measured", "temperature"),
         "winding",  # the current at this instant; `current` is the mean over the tick
-        *("squared_error", "worst_error", "saturated_time"),
+        *("squared_error", "worst_error", "saturated_time", "drive_limited_time"),
     ),
     signal=MOST_SIGNALS,
     extra=MOST_EXTRAS,

@@ -1,0 +1,1 @@
+"""Making a rig ready to arm: its link, its signs and its zero."""
