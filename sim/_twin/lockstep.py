@@ -1,5 +1,6 @@
 """A twin and the loop taking turns in virtual time, over real bytes."""
 
+from rig._safety.faults import Fault
 from sim._twin.twin import Twin
 
 
@@ -22,17 +23,23 @@ class LockStep:
             pass
 
     def read(self, deadline: float) -> bytes:
-        while not self._inbox and self._step(deadline):
+        while self.twin.plugged and not self._inbox and self._step(deadline):
             pass
+        self._check_cable()
         data = bytes(self._inbox)
         self._inbox.clear()
         return data
 
     def write(self, data: bytes) -> None:
+        self._check_cable()
         self._inbox += self.twin.receive(data)
 
     def close(self) -> None:
         """The twin outlives the link, as a device does."""
+
+    def _check_cable(self) -> None:
+        if not self.twin.plugged:
+            raise Fault("link-lost", "The port was closed.")
 
     def _step(self, deadline: float) -> bool:
         """Run the twin's next tick if it is due by `deadline`; otherwise go to `deadline`."""

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from rig._device.clock import RealClock
 from rig._errors import suggest
 from rig._file.bench import Bench
 from rig._file.plugins import entry_points, load_entry
@@ -44,14 +45,19 @@ def serve(
         stack.callback(twin.close)
         stack.enter_context(on_ending_signals(dismissed.set))
         tick = twin.tick if log is None else _witnessed(twin, log, stack)
-        port = stack.enter_context(contextlib.closing(open_port(loopback)))
+        cable = stack.enter_context(contextlib.ExitStack())
+        port = cable.enter_context(contextlib.closing(open_port(loopback)))
         stack.enter_context(real_time())
         ready(port.name)
-        deadline = time.perf_counter()
+        deadline, slack = time.perf_counter(), twin.bench.loop.period / 2
         while not dismissed.is_set() and twin.plant.time < duration:
             # After a stall of its own, the twin's clock slips: the host is not to blame for it.
-            deadline = max(deadline, time.perf_counter() - twin.period / 2) + twin.period
-            _listen(twin, port, deadline)
+            deadline = max(deadline, time.perf_counter() - slack) + twin.period
+            if twin.plugged:
+                _listen(twin, port, deadline)
+            else:
+                cable.close()
+                RealClock().sleep_until(deadline)
             if data := tick():
                 port.write(data)
 
@@ -79,9 +85,11 @@ def _witnessed(twin: Twin, log: File, stack: contextlib.ExitStack) -> Callable[[
 
     def tick() -> bytes:
         witness.before()
+        start = twin.plant.time
         data = twin.tick()
-        feed.rows[feed.count[0] % len(feed.rows)] = witness.after()
-        feed.count[0] += 1
+        if twin.plant.time > start:  # a USB bridge ticks more often than the plant behind it
+            feed.rows[feed.count[0] % len(feed.rows)] = witness.after()
+            feed.count[0] += 1
         return data
 
     return tick

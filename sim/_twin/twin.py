@@ -1,15 +1,39 @@
 """What every twin is: the simulated plant behind one device's bytes."""
 
+from rig._device.driver import Sample
 from rig._file.bench import Bench
 from sim._plant.plant import Plant
+
+
+class WiredPlant(Plant):
+    """The plant, with encoders that can fail."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.stalled: dict[int, float] = {}  # by joint, the reading that it is stuck at
+        self.slipped: dict[int, float] = {}  # by joint, how far its reading is out
+
+    @property
+    def driven(self) -> bool:
+        return self.enabled and any(self.world["command", j] for j in range(self.n))
+
+    def sense(self) -> Sample:
+        sample = super().sense()
+        if not (self.stalled or self.slipped):
+            return sample
+        q = [self.stalled.get(j, q) + self.slipped.get(j, 0.0) for j, q in enumerate(sample.q)]
+        v = [0.0 if j in self.stalled else v for j, v in enumerate(sample.v)]
+        return sample._replace(q=q, v=v)
 
 
 class Twin:
     """It has no clock and no port: its host calls `tick` once a `period`."""
 
+    plugged = True  # once false, its host takes the port away, and goes on calling `tick`
+
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
-        self.plant = Plant(bench)
+        self.plant = WiredPlant(bench)
         self.period = bench.loop.period  # s
 
     def receive(self, data: bytes) -> bytes:
