@@ -6,6 +6,7 @@ from controllers._compensation import compensate, compensation_share
 from rig._control.controller import Compiled, by_joint, signal
 from rig._file.parameters import parameter
 from rig._jit import jitable, kernel
+from rig._model.parameters import VOLTAGE
 from rig._model.record import Rec
 from rig._safety.limits import feasible_share
 
@@ -20,8 +21,9 @@ def _law(tick: Array, model: Array, gains: Array, memory: Array, signals: Array)
     nu1 = a.a_ref + kd[0] * (a.v_ref - a.v) + kp[0] * (a.q_ref - a.q)
     nu2 = b.a_ref + kd[1] * (b.v_ref - b.v) + kp[1] * (b.q_ref - b.q)
     hold1, hold2 = a.coriolis + a.load, b.coriolis + b.load
-    all1 = compensate(s, m, 0, hold1 + s.m11 * nu1 + s.m12 * nu2, nu1, friction)
-    all2 = compensate(s, m, 1, hold2 + s.m12 * nu1 + s.m22 * nu2, nu2, friction)
+    m11, m22 = s.m11 + _sag(s, m.joint[0]), s.m22 + _sag(s, m.joint[1])
+    all1 = compensate(s, m, 0, hold1 + m11 * nu1 + s.m12 * nu2, nu1, friction)
+    all2 = compensate(s, m, 1, hold2 + s.m12 * nu1 + m22 * nu2, nu2, friction)
     a.request, b.request = all1, all2
     signals[0] = 1.0
     if feasible_share(s, m, 0.0, 0.0, all1, all2) == 1 and _within(a) and _within(b):
@@ -33,10 +35,16 @@ def _law(tick: Array, model: Array, gains: Array, memory: Array, signals: Array)
     # One saturated joint need not slow the other: each takes what else of its ν still fits.
     for j in range(int(m.n)):
         rest = (1 - share) * (nu1 if j == 0 else nu2)
-        add1, add2 = (s.m11 * rest, s.m12 * rest) if j == 0 else (s.m12 * rest, s.m22 * rest)
+        add1, add2 = (m11 * rest, s.m12 * rest) if j == 0 else (s.m12 * rest, m22 * rest)
         more = feasible_share(s, m, u1, u2, add1, add2)
         u1, u2 = u1 + more * add1, u2 + more * add2
     a.request, b.request = u1, u2
+
+
+@jitable
+def _sag(s: Rec, p: Rec) -> float:
+    """A held voltage gives less torque as the joint gains speed, which acts as more inertia."""
+    return 0.5 * s.period * p.gain * p.gain / p.resistance if p.mode == VOLTAGE else 0.0
 
 
 @jitable

@@ -53,6 +53,8 @@ def to_si(text: str, unit: str) -> float:
     except Exception:  # pint raises many kinds for text that it cannot parse
         raise ValueError(f"{given!r} is not a known unit. Write it like {example}.") from None
     target = units.parse_units(unit)
+    if (source * units.standard_gravity).dimensionality == target.dimensionality and "N m" in unit:
+        source *= units.standard_gravity  # datasheets write oz-in and kg-cm for torque
     # pint takes 1 Hz for 1 rad/s, which is wrong by 2π whichever way it goes.
     cycles = ("Hz" in given and _angles(target)) or (unit == "Hz" and _angles(source))
     if source.dimensionality != target.dimensionality or cycles or (not unit and _angles(source)):
