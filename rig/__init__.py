@@ -19,8 +19,11 @@ if TYPE_CHECKING:
     from rig._log.run import Run
     from rig._loop.session import run
     from rig._model.model import Model
+    from rig._procedures.procedure import Procedure
     from rig._safety.faults import Fault
+    from sim._conformance.suite import DriverTests
     from sim._simulate import simulate
+    from sim._twin.twin import Twin
 
 __all__ = [
     "Bench",
@@ -28,13 +31,16 @@ __all__ = [
     "Controller",
     "Device",
     "Driver",
+    "DriverTests",
     "Fault",
     "Model",
+    "Procedure",
     "Reference",
     "RigError",
     "Run",
     "Sample",
     "State",
+    "Twin",
     "load",
     "parameter",
     "read_log",
@@ -45,6 +51,9 @@ __all__ = [
 
 # Imported at first use, so that `import rig` loads neither numba nor Qt.
 _HOMES = {
+    "rig._procedures.procedure": ("Procedure",),
+    "sim._twin.twin": ("Twin",),
+    "sim._conformance.suite": ("DriverTests",),
     "rig._control.controller": ("Controller", "Reference", "State", "signal"),
     "rig._device.driver": ("Device", "Driver", "Sample"),
     "rig._errors": ("RigError",),

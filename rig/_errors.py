@@ -17,9 +17,9 @@ class RigError(Exception):
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of the known names, or else all of them."""
     names = list(known)
-    near = difflib.get_close_matches(name.lower(), names, n=1)
-    if near:
-        return f"Did you mean '{near[0]}'?"
+    folded = {each.lower(): each for each in names}
+    if near := difflib.get_close_matches(name.lower(), folded, n=1):
+        return f"Did you mean '{folded[near[0]]}'?"
     return f"Choose from: {', '.join(names)}." if names else "Remove it."
 
 

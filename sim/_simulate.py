@@ -62,7 +62,7 @@ def simulated(
     driver = SimulatedDriver()
     loop = Loop(Connection(bench, clock=VirtualClock(), driver=driver), [controller])
     ticker = loop.ticker
-    if not isinstance(ticker.law.controller, Compiled):
+    if not isinstance(ticker.law.controller, Compiled) or bench.safety.as_hardware:
         return perform(loop, duration, log, keep=keep, progress=progress)
 
     ticker.start(duration, loop.connection.zero)

@@ -48,7 +48,8 @@ def signal(unit: str = "", *, per_joint: bool = False) -> Any:
 class Controller(Configurable, contract=True):
     """A control law. Its annotated attributes are set from `[controller]`, and tunable live."""
 
-    _output: ClassVar[Literal["torque", "voltage"]] = "torque"
+    _output: Literal["torque", "voltage", "current"] = "torque"  # what `step` returns
+    _ignores: ClassVar[tuple[str, ...]] = ()  # plausibility faults that it provokes on purpose
     _fully_actuated: ClassVar[bool] = False  # it needs a motor at every joint
     _tracks: ClassVar[bool] = True  # it follows the reference, so it can park
     _finished = False  # set in `step` to end the run normally, before its time

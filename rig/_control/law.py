@@ -48,14 +48,16 @@ def _check_suits(controller: Controller, bench: Bench) -> None:
         )
     for number, motor in motors.items():
         path = f"joint.{number}.motor"
-        if controller._output == "voltage" and motor.mode != "voltage":
-            raise bench._error(f"{path}.mode", 'must be "voltage" for a law that sets the voltage.')
+        if (output := controller._output) not in ("torque", motor.mode):
+            raise bench._error(
+                f"{path}.mode", f'must be "{output}" for a law that sets the {output}.'
+            )
         if controller._output == "torque" and not motor.known:
             name = "resistance" if motor.torque_constant else "torque_constant"
             raise bench._error(f"{path}.{name}", "is missing, and torque control needs it. Add it.")
-        if not motor.known and not motor.max_voltage:
+        if not motor.known and not getattr(motor, f"max_{motor.mode}"):
             problem = "is missing, and it is the only limit while the constants are unknown."
-            raise bench._error(f"{path}.max_voltage", f"{problem} Add it.")
+            raise bench._error(f"{path}.max_{motor.mode}", f"{problem} Add it.")
 
 
 def kind_of(controller: Controller) -> str:
@@ -125,7 +127,7 @@ class Law:
     def take_over(self) -> None:
         self._started = self.controller._finished = False
         self.memory[:] = 0
-        self._tick["wants_voltage"] = self.controller._output == "voltage"
+        self._tick["wants_voltage"] = self.controller._output != "torque"
         for name, slot in self._slots:
             width = slot.stop - slot.start
             setattr(self.controller, name, 0.0 if width == 1 else np.zeros(width))

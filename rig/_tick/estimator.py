@@ -21,6 +21,7 @@ def estimate(s: Rec, m: Rec) -> None:
         joint, way = s.joint[j], m.joint[j].encoder_sign
         joint.last_q, joint.last_v = joint.q, joint.v
         joint.q = way * (joint.raw_q - joint.zero)
+        joint.moved = joint.q - joint.last_q
         if joint.measures_velocity:
             joint.v = way * joint.raw_v
         elif s.ticks == 0:
@@ -34,12 +35,14 @@ def estimate(s: Rec, m: Rec) -> None:
 def _filter(s: Rec, joint: Rec, acceleration: float, pole: float) -> None:
     h, rate = s.step, 1 / s.step
     if not s.observes:
-        joint.v += (1 - pole) * ((joint.q - joint.last_q) * rate - joint.v)
+        joint.v += (1 - pole) * (joint.moved * rate - joint.v)
         return
     # Predict with the model, then correct with gains that put all three poles at `pole`.
     acceleration += joint.bias
     predicted = joint.seen_q + h * (joint.v + 0.5 * h * acceleration)
     error = joint.q - predicted
-    joint.seen_q = predicted + (1 - pole**3) * error
+    # The controller answers each count's rounding, so work against raw counts would be biased.
+    seen = predicted + (1 - pole**3) * error
+    joint.moved, joint.seen_q = seen - joint.seen_q, seen
     joint.v += h * acceleration + 1.5 * (1 - pole) ** 2 * (1 + pole) * error * rate
     joint.bias += (1 - pole) ** 3 * error * rate * rate

@@ -36,7 +36,7 @@ def expect(s: Rec, m: Rec) -> None:
 @jitable
 def _motor_work(s: Rec, p: Rec, joint: Rec) -> float:
     """Book one motor's share of the tick that has just ended, and return its work."""
-    h, moved, dv = s.step, joint.q - joint.last_q, joint.v - joint.last_v
+    h, moved, dv = s.step, joint.moved, joint.v - joint.last_v
     resistance = resistance_at(p, joint.temperature)
     flow = drive(p, resistance, joint.effort, joint.winding, joint.last_v, h, False)
     mean, final = flow[1] - flow[2] * dv, flow[3] - flow[4] * dv

@@ -122,7 +122,7 @@ def wind_down(s: Rec) -> None:
     if s.t + 1.5 * s.period <= s.end:
         return
     if s.parks:
-        s.parks = False
+        s.parks, s.parking = False, True
         glide_to(s, s.joint[0].park, s.joint[1].park)
         s.end = s.t + s.glide_time + _SETTLE
     else:

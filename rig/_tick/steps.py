@@ -72,8 +72,8 @@ def after(s: Rec, m: Rec, fresh: bool) -> None:
     expect(s, m)
     if s.trip:
         cut(s)
-    wind_down(s)
     _add_up(s, m)
+    wind_down(s)
 
 
 @jitable
@@ -81,6 +81,9 @@ def _add_up(s: Rec, m: Rec) -> None:
     s.ticks += 1
     s.missed_ticks += s.missed
     s.worst_residual = max(s.worst_residual, abs(s.energy_residual))
+    if s.parking:  # which is not what the controller is judged on
+        return
+    s.scored_ticks += 1
     for j in range(int(m.n)):
         joint = s.joint[j]
         error = abs(joint.q_ref - joint.q)
