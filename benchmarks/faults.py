@@ -1,0 +1,58 @@
+"""Seeded lock-step runs with random faults, each judged by what the plant really got.
+
+python benchmarks/faults.py [RUNS] [RIG...]
+"""
+
+import collections
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from rig._file.bench import load
+from rig._presets.project import preset_path
+from sim._conformance.fault_run import fault_run, for_following
+from sim._twin.serve import twin_for
+
+_TORQUE_MODE = {"joint.1.motor": {"mode": "torque", "max_torque": 0.5}}
+_CURRENT_MODE = {"joint.1.motor.mode": "current", "joint.2.motor.mode": "current"}
+
+
+def rigs():
+    """By name: the rig, and whether its link has a checksum."""
+    presets = {
+        "pendulum": ("pendulum", {}),
+        "two-link": ("two-link", {}),
+        "gearmotor": ("gearmotor", {}),
+        "pendulum, torque mode": ("pendulum", _TORQUE_MODE | {"loop.rate": 500}),
+        "two-link, current mode": ("two-link", _CURRENT_MODE | {"loop.rate": 500}),
+    }
+    return {name: (load(preset_path(p), changes), True) for name, (p, changes) in presets.items()}
+
+
+def main(runs=1000, *names):
+    chosen = [(n, for_following(b), c) for n, (b, c) in rigs().items() if not names or n in names]
+    answers, failures, began = collections.defaultdict(collections.Counter), 0, time.process_time()
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(int(runs)):
+            name, bench, checksummed = chosen[seed % len(chosen)]
+            log = Path(folder) / f"{seed}.mcap"
+            verdict = fault_run(twin_for(bench), seed, log, checksummed)
+            log.unlink()
+            kind = verdict.injected.partition("@")[0].partition("=")[0]
+            answers[kind][verdict.fault or "rode through"] += 1
+            if verdict.problems:
+                failures += 1
+                print(f"seed {seed}, {name}, {verdict.injected}: {'; '.join(verdict.problems)}")
+    for kind, counts in sorted(answers.items()):
+        print(f"{kind:<16}{', '.join(f'{name} {count}' for name, count in counts.most_common())}")
+    print(
+        f"{failures} of {runs} runs left a motor driven, passed a limit, misnamed a fault or lost "
+        f"their log (target 0): {'MISSED' if failures else 'met'}, "
+        f"in {time.process_time() - began:.0f} s of CPU time"
+    )
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(bool(main(*sys.argv[1:])))
