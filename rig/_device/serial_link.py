@@ -33,8 +33,20 @@ def open_link(port: str, baud: int) -> "SerialLink":
         # On an FTDI adapter this cuts the latency timer from 16 ms to 1. Most ports refuse it.
         with contextlib.suppress(OSError, ValueError, NotImplementedError):
             opened.set_low_latency_mode(True)
+        _keep_others_out(opened)
         return _PosixLink(opened)
     return SerialLink(opened)
+
+
+def _keep_others_out(port: serial.Serial) -> None:
+    """pyserial's lock stops only programs that ask for it, which a serial monitor may not."""
+    import fcntl
+    import termios
+
+    with contextlib.suppress(OSError):
+        # A pseudo-terminal has no modem lines, and fails here: it would stay shut after a crash.
+        fcntl.ioctl(port.fileno(), termios.TIOCMGET, bytes(4))
+        fcntl.ioctl(port.fileno(), termios.TIOCEXCL)
 
 
 def _explain(error: Exception) -> str:

@@ -50,7 +50,3 @@ class Safety(Section):
     ignore: tuple[Literal["runaway", "stall", "jump"], ...] = ()
     without_watchdog: bool = False  # consent to a device that cannot stop by itself
     effort_cap: float = key(0.3, above=0, most=1)  # of full effort, while homing and checking
-
-    @property
-    def rehearse(self) -> bool:
-        return self.as_hardware

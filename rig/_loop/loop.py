@@ -62,6 +62,13 @@ class Loop:
         self._longest_step = device.watchdog or self._patience
         if device.simulated and not device.watchdog:
             self._longest_step = max(self._patience, _SIMULATED_PATIENCE)
+        names = [channel.name for channel in device.channels]
+        self._thermometers = [
+            (j, names.index(name), joint.motor.max_temperature)
+            for j, joint in enumerate(bench.joint)
+            if joint.motor and joint.motor.max_temperature is not None
+            if (name := f"temperature{j + 1}") in names
+        ]
         self._began = 0.0  # when the newest sample was read
         self.interrupted = False  # by a signal
         self._stopping = self._controlling = False
@@ -188,7 +195,7 @@ class Loop:
     def _watch(self) -> None:
         """Set the plausibility checks for the controller in charge."""
         if self._plausibility:
-            own = getattr(self.ticker.law.controller, "_ignores", ())
+            own = self.ticker.law.controller._ignores
             self._plausibility.start((*self.ticker.bench.safety.ignore, *own))
 
     def _recall_heat(self) -> None:
@@ -213,6 +220,9 @@ class Loop:
     def _check_in(self, t: float) -> None:
         if problem := self._recorder.problem():
             raise Fault("recorder", problem)
+        for j, place, hottest in self._thermometers:
+            if (reading := self.ticker.extra[place]) > hottest:
+                raise Fault("heat", joint=j + 1, value=reading, limit=hottest, unit="degC")
         if self._attended:
             beat = int(self._feed.operator_beat[0])
             if beat != self._beat:
@@ -233,7 +243,8 @@ class Loop:
             case {"kind": "tune", "values": values}:
                 ticker.law.tune(values)
             case {"kind": "switch", "to": index}:
-                ticker.laws[index].tune(request.get("values", {}))
+                if values := request.get("values"):
+                    ticker.laws[index].tune(values)
                 ticker.switch(index)
                 self._watch()
                 request = request | {"controller": ticker.law.table}
