@@ -11,12 +11,11 @@ from rig._device.driver import Sample
 from rig._errors import RigError
 from rig._file.bench import Bench
 from rig._file.parameters import parameters_of
-from rig._file.section import LARGEST
 from rig._file.sim import LONGEST_DELAY
 from rig._loop.connection import Connection
 from rig._model.mechanisms import terms
 from rig._model.parameters import VOLTAGE, describe
-from sim._stability import Response, TapTest
+from sim._stability import Response, TapTest, with_perfect_sensors
 from sim._trial import as_modelled
 
 OPENING = 3.0  # s simulated
@@ -33,9 +32,8 @@ def rehearse_on(
     connection: Connection, controller: Controller | None, duration: float | None = None
 ) -> Rehearsal:
     """Rehearse a run on a homed connection, from the state that it reads now. Nothing moves."""
-    position, velocity = _measure(connection)
-    delay = getattr(connection, "delay", 0.0)
-    return rehearse(connection.bench, controller, position, velocity, delay, duration)
+    position, velocity = measure_state(connection)
+    return rehearse(connection.bench, controller, position, velocity, connection.delay, duration)
 
 
 def rehearse_change(
@@ -72,15 +70,13 @@ def rehearse(
         return Rehearsal(None, (f"Not rehearsed, because the rig cannot be simulated. {error}",))
     response = test(bench, patience=_PATIENCE)
     warnings = _too_stiff(bench, test.controller)
-    coarse = [j + 1 for j in range(len(bench.joint)) if bench.resolution(j)]
-    if coarse and response.oscillation and not response.fault:
-        fine = bench.replace({f"sim.joint.{n}.encoder.counts_per_rev": LARGEST for n in coarse})
-        if not (calm := test(fine, patience=_PATIENCE)).oscillation and not calm.fault:
+    if (ringing := response.oscillation) and not response.fault:
+        response = test(with_perfect_sensors(bench), patience=_PATIENCE)
+        if ringing.slams and not response.oscillation:
             warnings.append(
-                f"Joint {response.oscillation.joint} will chatter on its encoder's counts. Lower "
-                "the gains or estimator.bandwidth."
+                f"Joint {ringing.joint} will chatter on its encoder's counts. Lower the gains or "
+                "estimator.bandwidth."
             )
-            response = calm
     if not response.fault and response.lasted < OPENING / 2:
         warnings.append(f"Only the first {response.lasted:.2g} s were rehearsed.")
     problem = _problem(bench, test.controller, response, duration or math.inf)
@@ -140,7 +136,7 @@ def _too_stiff(bench: Bench, controller: Controller) -> list[str]:
     return found
 
 
-def _measure(connection: Connection) -> tuple[list[float], list[float]]:
+def measure_state(connection: Connection) -> tuple[list[float], list[float]]:
     """Each joint's position and speed."""
     bench, clock = connection.bench, connection.clock
     seen: list[Sample] = []

@@ -12,6 +12,7 @@ import numpy as np
 from rig._control.controller import Controller
 from rig._control.law import kind_of
 from rig._file.bench import Bench
+from rig._file.section import LARGEST
 from rig._model.mechanisms import terms
 from rig._model.parameters import describe
 from rig._safety.faults import Fault
@@ -92,6 +93,13 @@ class TapTest:
         # Against its own envelope, so that a swing that grows fast is counted from its start.
         swings = _swings(trace[half] / np.maximum.accumulate(abs(trace[half])), 0.3)
         return Ringing(j + 1, middle, late, swings / (2 * span) if swings >= least else 0.0, False)
+
+
+def with_perfect_sensors(bench: Bench) -> Bench:
+    """Chatter on noise and encoder counts is no instability. The estimator stays as it is."""
+    coarse = [j + 1 for j in range(len(bench.joint)) if bench.plant.resolution(j)]
+    fine = {f"sim.joint.{number}.encoder.counts_per_rev": LARGEST for number in coarse}
+    return bench.replace({"sim.noise": None, **fine})
 
 
 def _slams(trace: Trace, j: int, part: slice) -> int:

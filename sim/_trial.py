@@ -14,8 +14,9 @@ from rig._control.controller import Compiled, Controller
 from rig._device.clock import VirtualClock
 from rig._file.bench import Bench
 from rig._loop.connection import Connection
+from rig._loop.system import every
 from rig._loop.ticker import Ticker
-from rig._safety.faults import Fault
+from rig._safety.faults import Fault, Trip
 from rig._tick.steps import after_kernel, record_kernel
 from sim._plant.batch import Batch
 from sim._plant.driver import SimulatedDriver
@@ -24,6 +25,11 @@ from sim._plant.plant import Plant
 Trace = dict[str, np.ndarray]  # channels by name
 
 _STRIDE = 1 << 16  # ticks between chances for Ctrl-C
+_STUCK = 5  # s in one step of a Python controller
+
+
+class _Hung(BaseException):
+    """Breaks out of a controller, whatever it catches."""
 
 
 def as_modelled(bench: Bench, changes: dict[str, Any] | None = None) -> Bench:
@@ -74,6 +80,9 @@ class Trial:
         self._batch = None
         if isinstance(self.controller, Compiled):
             self._batch = Batch(ticker, driver, min(len(self._rows), _STRIDE))
+        else:  # so that compiling is not taken for a hang
+            ticker.warm()
+            driver.plant.warm()
 
     def run(
         self, bench: Bench, gain: float = 1.0, patience: float = math.inf
@@ -114,14 +123,26 @@ class Trial:
         truth = [
             (k, *source[1:]) for k, source in enumerate(state) if source[0].name in self._names
         ]
-        while not (tick["done"] or tick["trip"]) and time.perf_counter() < deadline:
-            ticker.observe(plant.sense(), tick["ticks"] * period)
-            for k, record, key in truth:
-                ticker.extra[k] = record[key]
-            ticker.law.step()
-            *efforts, tripped = after_kernel(tick.array, model, True)
-            if not tripped:
-                plant.command(efforts)
-                plant.advance(period)
-            record_kernel(tick.flat, ticker.columns, self._rows, count)
+        looks: deque[int] = deque(maxlen=_STUCK)
+
+        def look_for_hang() -> None:
+            looks.append(int(count[0]))
+            if looks.count(looks[0]) == _STUCK:
+                raise _Hung
+
+        with every(1.0, look_for_hang):
+            while not (tick["done"] or tick["trip"]) and time.perf_counter() < deadline:
+                ticker.observe(plant.sense(), tick["ticks"] * period)
+                for k, record, key in truth:
+                    ticker.extra[k] = record[key]
+                try:
+                    ticker.law.step()
+                except _Hung:
+                    tick["trip"] = Trip.CONTROLLER_ERROR
+                    ticker.law.error = f"Its step did not return within {_STUCK} s."
+                *efforts, tripped = after_kernel(tick.array, model, True)
+                if not tripped:
+                    plant.command(efforts)
+                    plant.advance(period)
+                record_kernel(tick.flat, ticker.columns, self._rows, count)
         return self._rows[: count[0]]

@@ -29,7 +29,7 @@ def current_channel(names: Mapping[str, object], number: int) -> str:
 @np.errstate(all="ignore")  # a run that diverged has metrics too
 def measure(trace: Mapping[str, np.ndarray], bench: Bench, band: float) -> dict[str, float]:
     """Named like channels: `rms_error1`, `energy`. What does not apply to this run is NaN."""
-    t, found = trace["t"], {}
+    t, found = trace["t"], dict[str, float]()
     for j, joint in enumerate(bench.joint):
         n = j + 1
         q, q_ref = trace[f"q{n}"], trace[f"q_ref{n}"]

@@ -75,4 +75,4 @@ def command(
         print_json(summary)
     else:
         print(describe(summary, bool(findings.bounds)))
-    raise typer.Exit(int(findings.interrupted or summary["passed"] < plan.runs))
+    raise typer.Exit(int(findings.interrupted or not findings.passed.all()))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from rig._file.bench import Bench
 from rig._file.sim import LONGEST_DELAY
-from sim._stability import Response, TapTest
+from sim._stability import Response, TapTest, with_perfect_sensors
 
 Margin = Literal["delay", "gain_high", "gain_low"]
 
@@ -20,6 +20,7 @@ def find_margin(bench: Bench, duration: float, margin: Margin) -> float | None:
 
     A rig that is unstable as it stands has no margin: a delay of 0, and factors of 1.
     """
+    bench = with_perfect_sensors(bench)
     test = TapTest(bench, None, max(duration, _SHORTEST))
     nominal = test(bench)
     if nominal.fault or nominal.tapped_fault or nominal.oscillation:

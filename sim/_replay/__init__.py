@@ -1,0 +1,1 @@
+"""Running a recorded run again: through a controller, or through the model."""

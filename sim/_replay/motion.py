@@ -1,0 +1,45 @@
+"""A log's commands, fed to the model with no feedback."""
+
+import numpy as np
+
+from rig._file.bench import Bench
+from rig._log.run import Run
+from rig._model.parameters import describe
+from sim._plant.plant import Plant
+from sim._replay.commands import Progress, check_replayable
+from sim._trial import as_modelled
+
+_BLOCK = 4096  # rows
+
+
+def predicted(
+    recorded: Run, bench: Bench, progress: Progress | None = None
+) -> dict[str, np.ndarray]:
+    """Each `qn` as the model's encoders would read it, from the log's first state on."""
+    check_replayable(recorded, bench)
+    numbers, t = range(1, len(bench.joint) + 1), recorded["t"]
+    start = {
+        key: [np.nan_to_num(recorded[f"{name}{n}"][0]) for n in numbers]
+        for key, name in (("sim.position", "q"), ("sim.velocity", "v"))
+    }
+    plant = Plant(as_modelled(bench, start))
+    plant.enable()
+    efforts = np.column_stack([_commands(recorded, n) for n in numbers])
+    efforts *= [joint.motor.sign if joint.motor else 0 for joint in bench.joint]
+    steps, q = np.diff(t, append=t[-1] + bench.loop.period).round(9), np.zeros_like(efforts)
+    for k in range(len(t)):
+        q[k] = plant.sense().q
+        plant.command(efforts[k])
+        plant.advance(steps[k])
+        if progress and k % _BLOCK == 0:
+            progress(k)
+    return {f"q{n}": q[:, n - 1] * bench.joint[n - 1].encoder.sign for n in numbers}
+
+
+def _commands(recorded: Run, number: int) -> np.ndarray:
+    """In the drive's unit."""
+    motor = recorded.bench.joint[number - 1].motor
+    if motor and motor.mode == "voltage":
+        return recorded[f"voltage{number}"]
+    gain = describe(recorded.bench).joint[number - 1].gain
+    return recorded[f"tau_sent{number}"] / (gain if motor and motor.mode == "current" else 1.0)
