@@ -1,0 +1,29 @@
+"""Rigs that swing up, and the test of whether they did."""
+
+import numpy as np
+
+from tests.support.rigs import IDEAL, build
+
+UP = np.pi
+POLE = {"mass": 0.2, "length": 0.5, "com": 0.3, "inertia": 0.004}
+
+
+def cart_pole(changes=None, **tables):
+    """1 kg and a pole, with an ideal motor and no friction."""
+    return build("cart-pole", [{"mass": 1, "motor": IDEAL}, POLE], changes, **tables)
+
+
+def furuta(changes=None, **tables):
+    arm = {"mass": 0.3, "length": 0.25, "com": 0.1, "inertia": 0.002, "motor": IDEAL}
+    return build("furuta", [arm, POLE], changes, **tables)
+
+
+def columns(run, name):
+    return np.column_stack([run[f"{name}{j}"] for j in (1, 2) if f"{name}{j}" in run])
+
+
+def balanced(run, goal, truth="true_q"):
+    """Whether the last second stays within 0.1 of the goal, give or take whole turns."""
+    assert run.status == "completed", run.fault
+    last = columns(run, truth)[run["t"] > run["t"][-1] - 1]
+    return np.cos(last - goal).min() > np.cos(0.1)
