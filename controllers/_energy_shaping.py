@@ -16,6 +16,8 @@ from rig._model.record import Rec
 Array = np.ndarray
 _SURE_SPEED = 0.5  # rad/s: from here the pump takes its direction wholly from the swing
 _NUDGE_TIME = 0.15  # s of the first push, from rest
+_BRAKING = 0.3  # of the motor's torque: what it counts on to stop within its travel
+_TRAVEL = 0.85  # the share of the travel that it uses
 
 
 @jitable
@@ -23,6 +25,18 @@ def _energy(m: Rec, j: int, q: float, v: float, other: float) -> float:
     """Of the swinging joint `j`, were the other one locked at `other`."""
     parts = terms(m, q, other, 0.0, 0.0) if j == 0 else terms(m, other, q, 0.0, 0.0)
     return 0.5 * (parts[0] if j == 0 else parts[2]) * v * v + parts[7]
+
+
+@jitable
+def _brake(p: Rec, joint: Rec, inertia: float) -> float:
+    """The acceleration that stops a joint before the end of its travel, or 0 if there is time."""
+    if joint.v == 0 or p.highest == np.inf:
+        return 0.0
+    end, torque = (p.highest, joint.tau_min) if joint.v > 0 else (p.lowest, joint.tau_max)
+    braking = _BRAKING * torque / inertia
+    stop = joint.q - joint.q_ref - 0.5 * joint.v**2 / braking
+    late = joint.v * (stop - _TRAVEL * (end - joint.q_ref)) > 0
+    return 1.5 * braking if late and abs(braking) < np.inf else 0.0
 
 
 @kernel
@@ -41,6 +55,9 @@ def _law(tick: Array, model: Array, gains: Array, memory: Array, signals: Array)
     wanted = -dot(gains[motor], e)
     within = s.joint[motor].tau_min <= wanted <= s.joint[motor].tau_max
     memory[0] = abs(e[j]) < max(fall, catch) if memory[0] else abs(e[j]) < catch and within
+    brake = _brake(m.joint[motor], base, s.m22 if motor else s.m11) if m.n == 2 else 0.0
+    if brake:  # better to drop the pole than to chase it off the rail
+        memory[0] = False
     signals[0], signals[1] = memory[0], lack * depth
     if memory[0]:
         regulate(s, m, gains, friction)
@@ -59,7 +76,8 @@ def _law(tick: Array, model: Array, gains: Array, memory: Array, signals: Array)
     # The base's acceleration a puts the power −M12 a v into the swing.
     lever = -s.m12 / gains[4, 0]
     push = pump * clip(gain * lack * way * lever, -1.0, 1.0)
-    accelerate(s, m, motor, push - kp * e[motor] - kd * e[2 + motor], friction)
+    push -= kp * e[motor] + kd * e[2 + motor]
+    accelerate(s, m, motor, brake if brake else push, friction)
 
 
 class EnergyShaping(Regulator):

@@ -149,11 +149,11 @@ def _improve(s: Rec, m: Rec, gains: Array, w: Rec) -> None:
 
 
 @jitable
-def _solve(s: Rec, m: Rec, gains: Array, w: Rec, iterations: int) -> float:
+def _solve(s: Rec, m: Rec, gains: Array, w: Rec, iterations: int, cold: bool) -> float:
     """Carry the last solution over to this state, and improve it. Returns its cost."""
     cost = np.inf
     for iteration in range(iterations + 1):
-        if iteration or not w.gain[0, 0] + w.gain[0, 5]:  # a cold start has no feedback yet
+        if iteration or cold:  # a cold start takes its first feedback from the reference
             _improve(s, m, gains, w)
         for k in range(_STRIDES if iteration else 1):
             tried = _predict(s, m, gains, w, 3.0**-k if iteration else 0.0)
@@ -170,12 +170,13 @@ def _law(tick: Array, model: Array, gains: Array, memory: Array, signals: Array)
     if off_the_plan(s, m, gains, signals):
         w.steps = 0
         return
-    if w.steps != settings[1]:
+    cold = w.steps != settings[1]
+    if cold:
         memory[:] = 0.0
     w.steps, w.h = settings[1], settings[2]
     for i in range(6):
         w.weight[i] = w.h * settings[4 + i]
-    cost, row = _solve(s, m, gains, w, int(settings[3])), gains[row_at(s, gains, 0.0)]
+    cost, row = _solve(s, m, gains, w, int(settings[3]), cold), gains[row_at(s, gains, 0.0)]
     if cost < _HOPELESS:
         first = w.path[int(w.best), 0]
         ask(s, m, row[U] + first[4], row[U + 1] + first[5], 0.0)

@@ -1,5 +1,6 @@
 """From a rig file's `[plan]` to a reference: check the request, search, and write the CSV."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,10 @@ def optimise(bench: Bench, progress: Callable[[float], None] | None = None) -> T
     plan, m = request(bench), describe(bench)
     start, goal = np.array(plan.start or (0.0,) * m.n), np.array(plan.goal)
     hold = _check(bench, m, plan, start, goal)
-    problem = Problem(m, plan, bench.sliding, start, hold)
+    with warnings.catch_warnings():
+        # CasADi 3.8 offers a choice of how NumPy's functions treat matrices. We pass only scalars.
+        warnings.filterwarnings("ignore", r"\s*casadi: a numpy function", FutureWarning)
+        problem = Problem(m, plan, bench.sliding, start, hold)
     share = problem.t[:, None] / plan.duration
     straight = start + (goal - start) * share**2 * (3 - 2 * share)
     swings = np.sin(np.pi * share * np.arange(1, _SWINGS + 1))

@@ -1,7 +1,6 @@
 """A `[plan]` as a nonlinear programme: multiple shooting, solved by IPOPT through CasADi."""
 
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import casadi
@@ -26,9 +25,6 @@ _OPTIONS = {
         "mu_strategy": "adaptive",
     },
 }
-
-# CasADi 3.8 announces a choice of how NumPy's functions treat its matrices. We pass only scalars.
-warnings.filterwarnings("ignore", r"\s*casadi: a numpy function", FutureWarning)
 
 Bounded = tuple[Any, float, float]  # an expression, and its least and greatest values
 

@@ -179,12 +179,12 @@ def test_mpc_finds_a_swing_up_with_no_plan_and_keeps_to_the_limits():
 
 
 def test_mpc_keeps_to_a_rail_that_lqr_runs_off():
-    changes = {"joint.1.limits.position": [-0.3, 0.3], "sim.position": [0, UP + 0.3]}
+    changes = {"joint.1.limits.position": [-0.4, 0.4], "sim.position": [0, UP + 0.3]}
     runs = {
         kind: rig.simulate(cart_pole(changes, controller={"kind": kind}, reference=UPRIGHT))
         for kind in ("lqr", "mpc")
     }
-    assert not runs["lqr"].status == "completed"
+    assert runs["lqr"].fault.name == "travel"
     assert balanced(runs["mpc"], [0, UP])
 
 

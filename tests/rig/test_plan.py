@@ -31,7 +31,7 @@ def test_the_least_effort_move_of_an_inertia_is_the_cubic():
 
 
 def test_voltage_and_current_limits_are_reached_and_kept():
-    wanted = ONE | SHARP | {"goal": 100, "duration": 0.82}
+    wanted = ONE | SHARP | {"goal": 104, "duration": 0.82}
     plan = optimise(rotor({"joint.1.motor.max_current": 8.5}, plan=wanted))
     current = plan.tau / 0.1
     assert abs(current).max() == pytest.approx(8.5, rel=1e-3)
