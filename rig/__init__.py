@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rig._procedures.procedure import Procedure
     from rig._safety.faults import Fault
     from sim._conformance.suite import DriverTests
+    from sim._replay.commands import replay
     from sim._simulate import simulate
     from sim._twin.twin import Twin
 
@@ -44,6 +45,7 @@ __all__ = [
     "load",
     "parameter",
     "read_log",
+    "replay",
     "run",
     "signal",
     "simulate",
@@ -51,6 +53,7 @@ __all__ = [
 
 # Imported at first use, so that `import rig` loads neither numba nor Qt.
 _HOMES = {
+    "sim._replay.commands": ('replay',),
     "rig._procedures.procedure": ("Procedure",),
     "sim._twin.twin": ("Twin",),
     "sim._conformance.suite": ("DriverTests",),
