@@ -1,0 +1,104 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from rig._errors import RigError
+from rig._file.output import refuse_existing
+from rig.cli._options import Json, Overwrite, Rig, Settings, load_rig
+from rig.cli._terminal import print_json, say
+
+
+class PARSER(TyperCommand):
+    """Gives `--validate` every file up to the next option, where the parser would give it one."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelt: list[str] = []
+        listing = False
+        for word in args:
+            if word.startswith("-"):
+                listing = word.partition("=")[0] == "--validate"
+            elif listing and spelt[-1] != "--validate":
+                spelt.append("--validate")
+            spelt.append(word)
+        return super().parse_args(ctx, spelt)
+
+
+def _option(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text)
+
+
+def command(
+    rig: Rig,
+    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Run logs or CSV files.")],
+    validate: Annotated[
+        list[Path] | None,
+        _option("--validate", "DATA...", "Other runs, to choose the friction law and score it."),
+    ] = None,
+    out: Annotated[Path | None, _option("--out", "FILE", "Write the fitted rig file.")] = None,
+    columns: Annotated[
+        list[str] | None,
+        _option(
+            "--column",
+            "SIGNAL=NAME",
+            "The CSV column that holds t, q1, tau1, voltage1, current1 or enabled. A unit may "
+            "follow, as in `q1=angle:deg`, and `-angle` reverses it. Repeatable.",
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, _option("--keep", "KEY", "Leave this key as it is. Repeatable.")
+    ] = None,
+    report: Annotated[
+        Path | None, _option("--report", "FILE", "Write an HTML page of the fit.")
+    ] = None,
+    window: Annotated[float, _option("--window", "SECONDS", "How far ahead to predict.")] = 0.5,
+    cutoff: Annotated[
+        float, _option("--cutoff", "HZ", "The filter that gives each prediction's start.")
+    ] = 5.0,
+    as_json: Json = False,
+    overwrite: Overwrite = False,
+    settings: Settings = None,
+) -> None:
+    """Fit the rig's model to recorded runs, so that its simulation predicts the bench."""
+    bench, named = load_rig(rig, settings), _named(columns or [])
+    outputs = [refuse_existing(path, overwrite).resolve() for path in (out, report) if path]
+    inputs = [path.resolve() for path in (*data, *(validate or ()))]
+    if len({*outputs} - {*inputs}) < len(outputs):
+        raise RigError("--out and --report each need a file of their own. Choose another name.")
+
+    from sim._fit.fit import fit
+
+    result = fit(
+        bench,
+        data,
+        validate=validate or (),
+        columns=named,
+        keep=keep or (),
+        window=window,
+        cutoff=cutoff,
+        progress=lambda share, stage: say(f"{share:4.0%} {stage}"),
+    )
+    for note in result.notes:
+        say(f"Note: {note}")
+    if out:
+        result.save(out, overwrite=overwrite)
+    if report:
+        from gui._report.fit import write_fit_report
+
+        write_fit_report(report, result, overwrite)
+    if as_json:
+        print_json(result.summary | {"out": out and str(out)})
+    else:
+        print(result)
+        say(f"Wrote {out}." if out else "Nothing was saved: add --out FILE for the fitted rig.")
+
+
+def _named(columns: list[str]) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for column in columns:
+        signal, _, name = (part.strip() for part in column.partition("="))
+        if not signal or not name or signal.lower() in named:
+            raise RigError(f"--column {column}: write SIGNAL=NAME once a signal, as in q1=angle.")
+        named[signal.lower()] = name
+    return named

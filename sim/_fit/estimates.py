@@ -1,0 +1,82 @@
+"""Each fitted value with its interval, and the combinations that the motion really shows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rig._file.bench import Bench
+from rig._model.mechanisms import links_of, rigid, terms
+from rig._model.parameters import VOLTAGE, describe
+from sim._fit.shooting import Shooting
+from sim._fit.unknowns import GIVEN, Values, in_file, value_of
+
+_VAGUE = 0.5  # an interval past this share of a value, or of a size that matters, settles nothing
+_NUDGE = 1e-5
+_UNITS = {
+    "gravity_torque": "N m",
+    "total_inertia": "kg m^2",
+    "total_mass": "kg",
+    "torque_per_volt": "{tau}/V",
+    "total_damping": "{tau} s/{q}",
+}
+
+
+class Estimate(NamedTuple):
+    value: float
+    interval: float | None  # half the width of the 95 % interval; None if undetermined
+    unit: str
+
+
+def estimates(law: Shooting) -> dict[str, Estimate]:
+    """By dotted key. Intervals take the masses and the other given keys as exact."""
+    setup, values = law.setup, law.values()
+    free = [unknown for unknown in law.free if unknown.term != GIVEN]
+    deviations = Shooting(setup, law.windows, free, values, law.best.states).deviations()
+
+    def quantities(trial: Values) -> Values:
+        keys = in_file(trial)
+        return {u.key: keys[u.key] for u in free} | _combinations(setup.rig(trial))
+
+    centre, slopes = quantities(values), []
+    for unknown in free:
+        nudge = _NUDGE * unknown.size
+        nudge *= -1 if values[unknown.key] + nudge > unknown.high else 1
+        nudged = quantities(values | {unknown.key: values[unknown.key] + nudge})
+        slopes.append([(nudged[name] - value) / nudge for name, value in centre.items()])
+    intervals = np.linalg.norm(deviations @ np.array(slopes), axis=0)
+
+    sizes, found = {u.key: u.size for u in free}, {}
+    unseen = [".total_".join(key.rsplit(".", 1)) for key in setup.unseen]
+    for (name, value), interval in zip(centre.items(), intervals.tolist(), strict=True):
+        if interval == 0 and name not in unseen:
+            continue  # a combination of given keys alone
+        vague = name in unseen or not interval < _VAGUE * max(abs(value), sizes.get(name, 0.0))
+        found[name] = Estimate(value, None if vague else interval, unit_of(setup.bench, name))
+    for key in setup.unseen:
+        found[key] = Estimate(value_of(setup.bench, key), None, unit_of(setup.bench, key))
+    return dict(sorted(found.items(), key=lambda item: item[0].split(".")[:2]))
+
+
+def unit_of(bench: Bench, name: str) -> str:
+    path, _, last = name.rpartition(".")
+    if last in _UNITS:
+        unit = _UNITS[last]
+    else:
+        unit = type(value_of(bench, path)).model_fields[last].json_schema_extra["unit"]
+    return bench._unit(unit, int(path.split(".")[1]) - 1 if path.startswith("joint") else 0)
+
+
+def _combinations(rig: Bench) -> Values:
+    m, found = describe(rig), Values()
+    hanging = terms(m, 0.0, 0.0, 0.0, 0.0)
+    for j, level in enumerate([(math.pi / 2, -math.pi / 2), (0.0, math.pi / 2)][: m.n]):
+        path, p = f"joint.{j + 1}", m.joint[j]
+        found[f"{path}.total_{'mass' if rig.sliding[j] else 'inertia'}"] = hanging[2 * j]
+        if torque := rigid(m.kind, links_of(m), *level, 0.0, 0.0)[5 + j]:
+            found[f"{path}.gravity_torque"] = torque
+        if p.mode == VOLTAGE:
+            per_volt = p.efficiency * p.gain / p.resistance
+            found[f"{path}.torque_per_volt"] = per_volt
+            found[f"{path}.total_damping"] = p.viscous + per_volt * p.gain
+    return {name: float(value) for name, value in found.items()}

@@ -1,0 +1,113 @@
+"""What a fit found, as a rig, a file, a summary and text."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import tomlkit
+
+from rig._file.bench import Bench, load
+from rig._file.edit import edited
+from rig._file.output import new_file
+from rig._file.paths import leaves
+from sim._fit.estimates import Estimate
+from sim._fit.laws import Trial
+from sim._fit.score import Prediction, pooled
+from sim._fit.windows import Scoring
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    """A fitted rig. `print(fit)` gives the table that `rig fit` prints."""
+
+    bench: Bench
+    parameters: dict[str, Estimate]
+    assumed: list[str]  # keys that were taken from the rig file, on which the others depend
+    notes: list[str]
+    _trials: list[Trial]
+    _scoring: Scoring
+    _predictions: list[Prediction]
+    _validated: bool
+
+    @property
+    def prediction_rmse(self) -> float:
+        """On the validation runs, or else on the fitted ones."""
+        return pooled(self._predictions)
+
+    @property
+    def undetermined(self) -> list[str]:
+        return [name for name, estimate in self.parameters.items() if estimate.interval is None]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `rig fit --json` prints."""
+        return {
+            "prediction_rmse": self.prediction_rmse,
+            "scored_on": "validation" if self._validated else "fitted",
+            "scoring": asdict(self._scoring),
+            "runs": [
+                {"name": p.track.name, "prediction_rmse": pooled([p]), "windows": len(p.starts)}
+                for p in self._predictions
+            ],
+            "parameters": {name: estimate._asdict() for name, estimate in self.parameters.items()},
+            "undetermined": self.undetermined,
+            "assumed": self.assumed,
+            "terms": [trial._asdict() for trial in self._trials],
+            "notes": self.notes,
+        }
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the rig file with the fitted values, and with its comments kept."""
+        source = self.bench._path
+        if source is None:
+            text = tomlkit.dumps(self.bench._resolved())
+        else:
+            old, new = dict(_keys(load(source))), dict(_keys(self.bench))
+            changes = {key: value for key, value in new.items() if old.get(key) != value}
+            text = edited(source, dict.fromkeys(old.keys() - new.keys()) | changes)
+        with new_file(path, overwrite) as draft:
+            draft.write_text(text, encoding="utf-8")
+
+    def _rows(self) -> list[tuple[str, str, str, str]]:
+        return [
+            (name, f"{value:.5g}", "undetermined" if half is None else f"± {half:.2g}", unit)
+            for name, (value, half, unit) in self.parameters.items()
+        ]
+
+    def _choice(self) -> str:
+        held_out = "the validation runs" if self._validated else "stretches left out in turn"
+        return f"Terms tried, and the error on {held_out}"
+
+    def _verdict(self) -> str:
+        runs = "the validation runs" if self._validated else "the fitted runs, none held out"
+        return f"Prediction error: {self.prediction_rmse:.3g} {error_unit(self.bench)} on {runs}."
+
+    def __str__(self) -> str:
+        rows = [("Parameter", "Value", "95 %", ""), *self._rows()]
+        width = max(len(row[0]) for row in rows)
+        lines = [f"{n:<{width}}  {v:>11}  {i:<12}  {unit}".rstrip() for n, v, i, unit in rows]
+        if self.assumed:
+            lines += ["", f"Taken as given: {', '.join(self.assumed)}."]
+        lines += ["", f"{self._choice()}:"]
+        for term, error, kept in self._trials:
+            figure = "diverged" if error is None else f"{error:.3g}"
+            lines.append(f"  {'kept' if kept else 'left':<5} {figure:<9} {term}")
+        return "\n".join([*lines, "", self._verdict(), str(self._scoring)])
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.parameters)} parameters, {len(self.undetermined)} undetermined"
+        return f"<Fit: {counts}, prediction_rmse {self.prediction_rmse:.3g}>"
+
+
+def error_unit(bench: Bench) -> str:
+    return "m and rad pooled" if any(bench.sliding) else "rad"
+
+
+def _keys(bench: Bench) -> Iterator[tuple[str, Any]]:
+    tables = bench._resolved()
+    tables["joint"] = {str(j + 1): joint for j, joint in enumerate(tables["joint"])}
+    for name in ("joint", "mechanism"):  # whole, so that removing one leaves no empty table
+        if name in tables["sim"]:
+            yield f"sim.{name}", tables["sim"].pop(name)
+    yield from leaves(tables)

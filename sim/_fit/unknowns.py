@@ -1,0 +1,211 @@
+"""Which keys of the rig file are fitted, within which bounds, and which are taken as given.
+
+Motion shows only some combinations of the keys: mass times arm, say, and never the mass. So the
+keys that a scale or a ruler gives are held, and the others carry those combinations.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rig._file.bench import Bench
+from rig._model.parameters import describe
+from sim._fit.motion import Motion, rigid_torques, rms
+from sim._fit.replay import as_driven
+
+Values = dict[str, float]  # by dotted key
+
+# Terms that a fit may add to viscous and Coulomb friction, if held-out data gains by them.
+OFFSET, LOAD, STRIBECK = "torque offset", "load-dependent friction", "Stribeck friction"
+QUADRATIC, DEAD_BAND = "quadratic drag", "dead band"
+GIVEN = "other values for the given masses and constants"
+BASE = "the links, the delay, and viscous and Coulomb friction"
+_LONGEST_DELAY = 0.1  # s
+
+
+@dataclass(frozen=True)
+class Unknown:
+    key: str
+    centre: float  # the rig file's value, which stands where the data says nothing
+    size: float  # a change by this much would matter
+    low: float = 0.0
+    high: float = math.inf
+    term: str = BASE
+    spread: float = 5.0  # how far it may plausibly be from `centre`, in sizes
+
+
+def value_of(bench: Bench, key: str) -> Any:
+    node: Any = bench
+    for part in key.split("."):
+        node = node[int(part) - 1] if part.isdecimal() else getattr(node, part)
+    return node
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The rig file, and what was recorded of that rig."""
+
+    bench: Bench
+    drives: tuple[str | None, ...]
+    metered: tuple[int, ...]  # the joints with a measured current beside their voltage
+    motion: Motion
+    keep: Collection[str] = ()
+
+    def rig(self, values: Mapping[str, float]) -> Bench:
+        return as_driven(self._bare, self.drives, in_file(values))
+
+    @cached_property
+    def _bare(self) -> Bench:
+        return as_driven(self.bench, self.drives, self.guesses)
+
+    @cached_property
+    def guesses(self) -> Values:
+        """Motor constants that the file lacks, to an order of magnitude."""
+        guesses = {}
+        torques = _torque_sizes(self.bench, self.motion)
+        for j, (joint, drive) in enumerate(zip(self.bench.joint, self.drives, strict=True)):
+            if joint.motor is None or drive not in ("voltage", "current"):
+                continue
+            path, effort = f"joint.{j + 1}.motor", float(rms(self.motion.effort[j])) or 1.0
+            speed = self.motion.speed[j] or 1.0
+            gain = 0.5 * effort / speed if drive == "voltage" else torques[j] / effort
+            if joint.motor.torque_constant:
+                gain = joint.motor.torque_constant * joint.motor.gear_ratio
+            else:
+                guesses[f"{path}.torque_constant"] = gain / joint.motor.gear_ratio
+            if drive == "voltage" and not joint.motor.resistance:
+                current = float(rms(self.motion.current[j])) or torques[j] / gain
+                guesses[f"{path}.resistance"] = 0.5 * effort / current
+        return guesses
+
+    def unknowns(self, values: Mapping[str, float]) -> list[Unknown]:
+        """Every key that may be fitted, sized for a rig that has about these values."""
+        rig, found = self.rig(values), list[Unknown]()
+        torques = _torque_sizes(rig, self.motion)
+        inertias = self.inertias(values)
+        for j in range(len(rig.joint)):
+            found += self._link(rig, j, inertias[j])
+            found += self._friction(j, torques[j], self.motion.speed[j] or 1.0)
+            found += self._motor(rig, j, torques[j], inertias[j])
+        if self.motion.effort.any():
+            longest = min(_LONGEST_DELAY, 1000 * self.bench.loop.period)
+            found.append(Unknown("sim.delay", self.bench.sim.delay, 0.005, high=longest))
+        held = {*self.keep, *self.unseen, self._anchor}
+        return [unknown for unknown in found if unknown.key not in held]
+
+    def inertias(self, values: Mapping[str, float]) -> np.ndarray:
+        return rigid_torques(describe(self.rig(values)), self.motion)[1].mean(axis=1)
+
+    @cached_property
+    def unseen(self) -> list[str]:
+        """The inertias of joints that never speed up. A fit would bend them to suit the noise."""
+        names = ["mass" if sliding else "inertia" for sliding in self.bench.sliding]
+        return [f"joint.{j + 1}.{names[j]}" for j in np.flatnonzero(self.motion.steady)]
+
+    @cached_property
+    def given(self) -> list[str]:
+        """The keys whose values the fitted ones depend on, and which motion alone cannot give."""
+        keys = [unknown.key for unknown in self.unknowns({}) if unknown.term == GIVEN]
+        for j, joint in enumerate(self.bench.joint):
+            names = [n for n in ("backlash", "inductance") if getattr(joint.motor, n, 0)]
+            keys += [f"joint.{j + 1}.motor.{name}" for name in names]
+        return sorted({*keys, *self.keep, *filter(None, [self._anchor])})
+
+    @cached_property
+    def _anchor(self) -> str | None:
+        """The key that sets the scale of all torques, where no signal and no other key does."""
+        active = [j for j, effort in enumerate(self.motion.effort) if effort.any()]
+        if any(self.drives[j] == "torque" or j in self.metered for j in active):
+            return None
+        bench = self.bench
+        if bench.mechanism.kind != "rotor" and bench.mechanism.gravity and bench.joint[-1].arm:
+            return f"joint.{len(bench.joint)}.com"
+        return None if active and not self.guesses else f"joint.{len(bench.joint)}.inertia"
+
+    def _link(self, rig: Bench, j: int, inertia: float) -> Iterable[Unknown]:
+        path, joint, kind = f"joint.{j + 1}", self.bench.joint[j], rig.mechanism.kind
+        if rig.sliding[j]:
+            yield Unknown(f"{path}.mass", joint.mass, inertia, 1e-6 * inertia)
+            return
+        if j + 1 < len(rig.joint) and joint.reach:
+            yield Unknown(f"{path}.length", joint.reach, joint.reach, term=GIVEN, spread=0.2)
+        alone = not (joint.mass * joint.arm)
+        yield Unknown(f"{path}.inertia", joint.inertia, inertia, 1e-6 * inertia * alone)
+        if kind == "rotor" or (kind, j) == ("furuta", 0) or not joint.mass:
+            return
+        if rig.mechanism.gravity or j > 0:
+            size = max(abs(rig.joint[j].arm), joint.reach) or math.sqrt(inertia / joint.mass)
+            yield Unknown(f"{path}.com", joint.arm, size, -math.inf)
+        yield Unknown(
+            f"{path}.mass", joint.mass, joint.mass, joint.mass / 100, term=GIVEN, spread=1
+        )
+
+    def _friction(self, j: int, torque: float, speed: float) -> Iterable[Unknown]:
+        path, given, size = f"joint.{j + 1}.friction", self.bench.joint[j].friction, 0.2 * torque
+        yield Unknown(f"{path}.viscous", given.viscous, size / speed)
+        least = 1e-3 * size if given.bristle_stiffness else 0.0
+        most = given.static if f"{path}.static" in self.keep and given.static else math.inf
+        yield Unknown(f"{path}.coulomb", given.coulomb, size, least, most)
+        term = BASE if given.quadratic else QUADRATIC
+        yield Unknown(f"{path}.quadratic", given.quadratic, size / speed**2, term=term, spread=1)
+        # What `static` adds to `coulomb`, so that a plain bound keeps it the larger.
+        excess = given.static - given.coulomb if given.static else 0.0
+        term = BASE if excess else STRIBECK
+        yield Unknown(f"{path}.static", excess, size / 2, term=term, spread=2)
+        knee, term = given.stribeck_speed or 0.2 * speed, BASE if given.stribeck_speed else STRIBECK
+        yield Unknown(f"{path}.stribeck_speed", knee, knee, knee / 10, 5 * knee, term, 2)
+
+    def _motor(self, rig: Bench, j: int, torque: float, inertia: float) -> Iterable[Unknown]:
+        path, motor, drive = f"joint.{j + 1}.motor", self._bare.joint[j].motor, self.drives[j]
+        if motor is None or not self.motion.effort[j].any():
+            return
+        term = BASE if motor.torque_offset else OFFSET
+        size = 0.2 * torque
+        yield Unknown(
+            f"{path}.torque_offset", motor.torque_offset, size, -math.inf, term=term, spread=1
+        )
+        term = BASE if motor.gear_efficiency < 1 else LOAD
+        yield Unknown(f"{path}.gear_efficiency", motor.gear_efficiency, 0.25, 0.05, 1.0, term, 1)
+        # A rotor shows by itself only at an elbow, or behind backlash.
+        apart = j > 0 or motor.backlash > 0
+        if (apart or motor.rotor_inertia) and not self.motion.steady[j]:
+            size, term = inertia / motor.gear_ratio**2, BASE if apart else GIVEN
+            least = 1e-3 * size * bool(motor.backlash)
+            yield Unknown(f"{path}.rotor_inertia", motor.rotor_inertia, size, least, term=term)
+        names = {"voltage": ("torque_constant", "resistance"), "current": ("torque_constant",)}
+        for name in names.get(drive or "", ()):
+            key = f"{path}.{name}"
+            weighed = name == "torque_constant" and (self._anchor or "").endswith("com")
+            term = BASE if key in self.guesses or j in self.metered or weighed else GIVEN
+            now = value_of(rig, key)
+            centre = now if key in self.guesses else getattr(motor, name)
+            yield Unknown(key, centre, now, now / 1000, term=term)
+        if drive == "voltage" and j in self.metered:
+            size, term = (
+                0.1 * float(rms(self.motion.effort[j])),
+                BASE if motor.dead_band else DEAD_BAND,
+            )
+            yield Unknown(f"{path}.dead_band", motor.dead_band, size, term=term)
+
+
+def in_file(values: Mapping[str, float]) -> Values:
+    """The values as the rig file has them."""
+    result = {key: float(value) for key, value in values.items()}
+    for key in result:
+        if key.endswith(".static"):
+            result[key] += result[key.replace("static", "coulomb")]
+    return result
+
+
+def _torque_sizes(bench: Bench, motion: Motion) -> np.ndarray:
+    """The RMS torque that each joint deals in, even where its terms cancel, as in a free swing."""
+    m = describe(bench)
+    torques, inertias = rigid_torques(m, motion)
+    sizes = np.maximum(rms(torques, axis=1), rms(inertias * motion.a, axis=1))
+    sizes += [p.coulomb for p in m.joint[: m.n]]
+    # At a constant speed with no friction yet: what would stop it in a second.
+    return np.maximum(sizes, inertias.mean(axis=1) * np.maximum(motion.speed, 1e-3))

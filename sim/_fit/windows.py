@@ -1,0 +1,148 @@
+"""Recordings on an even clock, cut into the short windows that are predicted."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import signal
+
+from rig._errors import RigError
+from sim._fit.recording import Recording
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How the prediction error is taken."""
+
+    window: float = 0.5  # s
+    cutoff: float = 5.0  # Hz, of the filter that gives each window's first state
+    min_speed: float = 0.5  # rad/s or m/s, which some joint must exceed in a window
+
+    def __post_init__(self) -> None:
+        for name, value, low, high in (
+            ("window", self.window, 0.02, 10),
+            ("cutoff", self.cutoff, 0.5, 200),
+        ):
+            if not low <= value <= high:
+                raise RigError(f"--{name} is {value:g}. Give a value from {low:g} to {high:g}.")
+
+    def __str__(self) -> str:
+        return (
+            f"Scored over windows of {self.window:g} s, from a state filtered at {self.cutoff:g} "
+            f"Hz, where a joint's speed exceeds {self.min_speed:g}."
+        )
+
+    @property
+    def step(self) -> float:
+        return min(0.002, self.window / 100, 0.1 / self.cutoff)
+
+    @property
+    def stride(self) -> float:
+        return self.window / 5
+
+    @property
+    def trim(self) -> float:
+        """s dropped at each end, where the filter has not settled."""
+        return 1.25 / self.cutoff
+
+
+def smooth(values: np.ndarray, cutoff: float, step: float) -> np.ndarray:
+    """A 4th-order Butterworth filter, forwards and backwards."""
+    return signal.sosfiltfilt(signal.butter(4, cutoff, fs=1 / step, output="sos"), values, axis=0)
+
+
+def resample(at: np.ndarray, t: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.interp(at, t, column) for column in values.T])
+
+
+def _integral(t: np.ndarray, held: np.ndarray) -> np.ndarray:
+    return np.vstack([0 * held[:1], np.cumsum(held[:-1] * np.diff(t)[:, None], axis=0)])
+
+
+class Track:
+    """One unbroken recording, at every `step`.
+
+    `as_held` keeps each effort until the next row, as a drive does. The score interpolates it.
+    """
+
+    def __init__(self, recording: Recording, step: float, cutoff: float, as_held: bool) -> None:
+        self.name, self.step = recording.name, step
+        t = recording.t - recording.t[0]
+        self.began = float(recording.t[0])
+        self.t = np.arange(math.floor(t[-1] / step + 1e-6) + 1) * step
+        self.q = resample(self.t, t, recording.q)
+        self.smooth_q = smooth(self.q, cutoff, step)
+        self.v = np.gradient(self.smooth_q, step, axis=0)
+        # How far the filtered state may be from the true one: what the filter took away.
+        lost = np.sqrt(np.square(self.q - self.smooth_q).mean(axis=0)) + 1e-6
+        self.doubt = np.append(lost, 2 * np.pi * cutoff * lost)
+        self.enabled = recording.enabled[np.searchsorted(t, self.t + 1e-9, "right") - 1]
+        self._times = t if as_held else self.t
+        effort = recording.effort if as_held else resample(self.t, t, recording.effort)
+        self._impulse = _integral(self._times, effort)
+        currents = np.zeros_like(recording.q)
+        for j, current in recording.current.items():
+            currents[:, j] = np.roll(current, -1)  # a sample shows the tick that it ends
+        self.charge = resample(self.t, t, _integral(t, currents))
+
+    def effort(self, rows: np.ndarray, delay: float) -> np.ndarray:
+        """The mean effort over the step from each row, when it acts `delay` late."""
+        start = self.t[rows].ravel() - delay
+        first, last = (
+            resample(at, self._times, self._impulse) for at in (start, start + self.step)
+        )
+        return ((last - first) / self.step).reshape(*rows.shape, -1)
+
+
+class Windows:
+    """Windows of equal length. Arrays are indexed by window, then step, then joint."""
+
+    def __init__(self, starts: Sequence[tuple[Track, int]], steps: int) -> None:
+        self.starts, self.steps, self.step = list(starts), steps, starts[0][0].step
+        firsts: dict[Track, list[int]] = {}
+        for track, row in starts:  # which come a track at a time
+            firsts.setdefault(track, []).append(row)
+        self._rows = {track: np.add.outer(r, np.arange(steps)) for track, r in firsts.items()}
+        items = self._rows.items()
+        self.q = np.concatenate([track.q[rows + 1] for track, rows in items])
+        self.charge = np.concatenate([t.charge[r + 1] - t.charge[r[:, :1]] for t, r in items])
+        self.enabled = np.concatenate([track.enabled[rows] for track, rows in items])
+        self.state = np.array([(*track.smooth_q[row], *track.v[row]) for track, row in starts])
+        self.doubt = np.max([track.doubt for track in self._rows], axis=0)
+        self._effort = math.nan, np.empty(0)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @cached_property
+    def overlap(self) -> float:
+        """In how many windows a step lies, on average."""
+        covered = sum(len(np.unique(rows)) for rows in self._rows.values())
+        return len(self) * self.steps / covered
+
+    def touching(self, others: "Windows") -> np.ndarray:
+        """Which of these windows share a step with any of the others."""
+        shared = [np.isin(rows, others._rows.get(t, ())) for t, rows in self._rows.items()]
+        return np.concatenate(shared).any(axis=1)
+
+    def effort(self, delay: float) -> np.ndarray:
+        if delay != self._effort[0]:
+            efforts = [track.effort(rows, delay) for track, rows in self._rows.items()]
+            self._effort = delay, np.concatenate(efforts)
+        return self._effort[1]
+
+
+def window_starts(tracks: Sequence[Track], scoring: Scoring) -> list[tuple[Track, int]]:
+    """Where a window with motion begins, every `stride`."""
+    starts = []
+    for track in tracks:
+        trim, steps, every = (
+            max(round(span / track.step), 1)
+            for span in (scoring.trim, scoring.window, scoring.stride)
+        )
+        speed = abs(track.v).max(axis=1)
+        rows = range(trim, len(track.t) - trim - steps, every)
+        starts += [(track, k) for k in rows if speed[k : k + steps].max() > scoring.min_speed]
+    return starts
