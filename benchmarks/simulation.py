@@ -10,8 +10,6 @@ from pathlib import Path
 
 import mujoco
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
 from rig._presets.project import preset_path
 from sim._simulate import simulated
 from tests.support.engine import in_mujoco
