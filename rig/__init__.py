@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from rig._procedures.procedure import Procedure
     from rig._safety.faults import Fault
     from sim._conformance.suite import DriverTests
+    from sim._fit.fit import fit
+    from sim._fit.result import Fit
     from sim._replay.commands import replay
     from sim._simulate import simulate
     from sim._twin.twin import Twin
@@ -34,6 +36,7 @@ __all__ = [
     "Driver",
     "DriverTests",
     "Fault",
+    "Fit",
     "Model",
     "Procedure",
     "Reference",
@@ -42,6 +45,7 @@ __all__ = [
     "Sample",
     "State",
     "Twin",
+    "fit",
     "load",
     "parameter",
     "read_log",
@@ -53,6 +57,8 @@ __all__ = [
 
 # Imported at first use, so that `import rig` loads neither numba nor Qt.
 _HOMES = {
+    "sim._fit.result": ('Fit',),
+    "sim._fit.fit": ('fit',),
     "sim._replay.commands": ('replay',),
     "rig._procedures.procedure": ("Procedure",),
     "sim._twin.twin": ("Twin",),

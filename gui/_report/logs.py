@@ -6,11 +6,21 @@ from collections.abc import Sequence
 
 from gui._report.page import Section, write_page
 from gui._report.run import comparison, run_name, run_sections
+from rig._file.bench import Bench
 from rig._log.run import Run
 
 
-def write_report(path: str | os.PathLike[str], runs: Sequence[Run], overwrite: bool) -> None:
-    sections: list[Section] = [comparison(runs)] if len(runs) > 1 else []
+def write_report(
+    path: str | os.PathLike[str], runs: Sequence[Run], overwrite: bool, model: Bench | None = None
+) -> None:
+    """With a `model`, the page opens with its prediction of these runs."""
+    sections: list[Section] = []
+    if model:
+        from gui._report.fit import prediction_sections
+
+        sections += prediction_sections(model, runs)
+    if len(runs) > 1:
+        sections.append(comparison(runs))
     for run in runs:
         prefix = f"{run_name(run)}: " if len(runs) > 1 else ""
         sections += [dataclasses.replace(s, title=prefix + s.title) for s in run_sections(run)]

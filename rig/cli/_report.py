@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from rig._file.output import refuse_existing
-from rig.cli._options import Overwrite
+from rig.cli._options import Overwrite, load_rig
 from rig.cli._terminal import progress_bar
 
 
@@ -13,6 +13,10 @@ def command(
     out: Annotated[
         Path | None,
         typer.Option("--out", metavar="FILE", help="The page, if not the first log's name.html."),
+    ] = None,
+    rig: Annotated[
+        Path | None,
+        typer.Option("--rig", metavar="RIG", help="Also show how well this model predicts them."),
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -26,5 +30,5 @@ def command(
         for log in logs:
             runs.append(read_log(log, lambda share: progress(len(runs) + share)))
         out = refuse_existing(out or logs[0].with_suffix(".html"), overwrite)
-        write_report(out, runs, overwrite)
+        write_report(out, runs, overwrite, load_rig(rig, None) if rig else None)
     print(out)
