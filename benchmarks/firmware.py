@@ -172,7 +172,7 @@ sys.exit(pytest.main([*files, "-xq", "-p", "no:cacheprovider", "-k", "firmware"]
 def mutants():
     """Each statement of safety.cpp removed in turn, then each of BREAKS."""
     text = (sketch.SOURCES / "safety.cpp").read_text()
-    for line in re.finditer(r"^ +(?!const |return )\w.*;", text, re.MULTILINE):
+    for line in re.finditer(r"^ +(?!const |return |for )\w.*;", text, re.MULTILINE):
         yield "safety.cpp", line[0].strip(), text[: line.start()] + text[line.end() :]
     for name, old, new in BREAKS:
         text = (sketch.SOURCES / name).read_text()

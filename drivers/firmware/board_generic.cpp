@@ -39,7 +39,7 @@ void board::begin() {
 
 wire::Reset board::reset_cause() { return wire::Reset::Unknown; }
 
-void board::run_watchdog(bool on) {
+void board::run_watchdog(bool /* on */) {
   // PORT: start or stop the hardware watchdog.
 }
 

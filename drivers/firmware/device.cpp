@@ -37,7 +37,8 @@ void send(const void* message, uint8_t size, bool after_zero) {
 }
 
 void send_identity(uint16_t serial) {
-  wire::Identity identity = {{Kind::Identity, serial}, wire::VERSION, 0, 0, board::reset_cause()};
+  wire::Identity identity = {
+      {Kind::Identity, serial}, wire::VERSION, 0, 0, board::reset_cause(), ""};
   if (origin[sizeof origin - 2] == 'y') identity.features |= wire::IS_SIMULATED;
   if (config::SUPPLY != config::NO_PIN) identity.features |= wire::HAS_SUPPLY;
   for (uint8_t i = 0; i < wire::SLOTS; ++i) {

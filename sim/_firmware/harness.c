@@ -137,7 +137,8 @@ chip_t *chip_open(const char *name, const char *hex_file) {
     usb_attach(chip);
   }
   for (int i = 0; i < avr->interrupts.vector_count; ++i) {
-    avr_irq_register_notify(avr->interrupts.vector[i]->irq + AVR_INT_IRQ_RUNNING, on_interrupt, avr);
+    avr_irq_t *running = avr->interrupts.vector[i]->irq + AVR_INT_IRQ_RUNNING;
+    avr_irq_register_notify(running, on_interrupt, avr);
   }
   chip->io = (avr_io_t){.kind = "harness", .reset = on_reset};
   avr_register_io(avr, &chip->io);

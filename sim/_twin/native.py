@@ -173,7 +173,8 @@ class NativeTwin(Twin):
             return Result.PERIOD, _SHORTEST_PERIOD
         if period != round(self.period * 1e9):
             self.period = period * 1e-9
-        self._settings, self._watchdog, self._index = settings, watchdog, index
+        self._settings, self._index = settings, index
+        self._watchdog = min(watchdog, _OLDEST - 1)
         self._layout = Layout(self._sensors.floats, index, len(self._sensors.channels))
         return Result.DONE, period
 

@@ -97,6 +97,19 @@ def test_the_e_stop_turns_the_drive_off_and_keeps_it_off(board):
     assert driven
 
 
+@pytest.mark.parametrize("offset", range(4))
+def test_a_command_in_the_same_packet_as_the_arm_is_not_applied(offset):
+    twin = firmware(BOARDS["leonardo"] | HELD)
+    driver = connect(twin)
+    reply = driver._ask(Kind.CLEAR)
+    steps(twin, offset)
+    early = driver._units.command(reply.tick, PUSH)
+    twin.receive(early + driver._units.arm(reply.value, reply.tick, None))
+    wait(driver, 5)
+    assert twin.plant.enabled
+    assert twin.plant.sense().effort == [0, 0]
+
+
 def test_an_e_stop_that_was_released_before_arming_is_no_fault():
     twin = firmware()
     driver = connect(twin)
@@ -134,7 +147,7 @@ def test_1_khz_is_kept_with_25_000_edges_a_second_on_each_encoder(board):
     assert extra(driver, last, "encoder_errors") == 0
 
 
-@pytest.mark.parametrize("rate", [50_000, 65_000, 300_000])
+@pytest.mark.parametrize("rate", [*range(50_000, 120_000, 10_000), 300_000])
 def test_a_chip_that_cannot_keep_up_is_still_off_in_time(rate):
     twin = firmware(HELD)
     driver = running(twin)
