@@ -21,6 +21,7 @@ from tests.support.native import (
     fault_of,
     firmware,
     flash_image,
+    make_bench,
     need_emulator,
     request,
     running,
@@ -267,6 +268,11 @@ def test_current_mode_is_refused_without_a_signed_sensor():
     twin = firmware(BOARDS["mega"])
     with pytest.raises(RigError, match=r"joint\.1\.motor\.mode.*signed sensor"):
         connect(twin, twin.bench.replace(CURRENT_MODE))
+
+
+def test_a_motor_that_the_firmware_was_not_built_for_is_refused():
+    with pytest.raises(RigError, match=r"joint\.2\.motor\.mode.*rig firmware"):
+        connect(firmware({"joint.2.motor": None}), make_bench())
 
 
 def test_homing_to_an_index_is_refused_if_the_board_reads_none():
