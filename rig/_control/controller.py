@@ -51,7 +51,7 @@ class Controller(Configurable, contract=True):
     _output: Literal["torque", "voltage", "current"] = "torque"  # what `step` returns
     _ignores: ClassVar[tuple[str, ...]] = ()  # plausibility faults that it provokes on purpose
     _fully_actuated: ClassVar[bool] = False  # it needs a motor at every joint
-    _tracks: ClassVar[bool] = True  # it follows the reference, so it can park
+    _tracks = True  # it follows the reference, so it can park
     _finished = False  # set in `step` to end the run normally, before its time
 
     def start(self, state: State, reference: Reference, model: "Model") -> None:

@@ -1,5 +1,6 @@
 """Finding a preset, and writing it out as a user's project."""
 
+import tomllib
 from pathlib import Path
 
 from rig._errors import RigError, suggest
@@ -30,6 +31,8 @@ def write_project(preset: str, folder: Path) -> list[Path]:
     rig = preset_path(preset)
     sources = {"rig.toml": rig}
     sources |= {path.stem: path for path in sorted(_STARTER.glob("*.template"))}
+    if "plan" in tomllib.loads(rig.read_text("utf-8")):  # it swings up, so its law must balance
+        sources |= {path.stem: path for path in sorted(_STARTER.glob("balance/*.template"))}
     # A preset's own folder may replace the starter's files, and hold those that its rig names.
     for path in sorted((_RIGS / preset.lower()).glob("*")):
         sources[path.name.removesuffix(".template")] = path
