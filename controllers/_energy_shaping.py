@@ -118,8 +118,8 @@ class EnergyShaping(Regulator):
         if bench.sliding[j] or self._depth <= 1e-9:
             problem = 'is no higher than hanging, so there is nothing to swing up. Try "180 deg".'
             raise bench._error("reference.position", problem)
-        postures = (turn, other) if j == 0 else (other, turn)
-        self._lever = np.max(np.abs(terms(m, *postures, 0.0, 0.0)[1]))
+        q1, q2 = (turn, other) if j == 0 else (other, turn)
+        self._lever = np.max(np.abs(terms(m, q1, q2, 0.0, 0.0)[1]))
 
     def _gains(self) -> np.ndarray:
         k, _ = self._design(*self._at_goal)

@@ -25,7 +25,7 @@ def linearise(
     given = np.broadcast_arrays(*(np.asarray(values, float) for values in (q, v, torque)))
     shape = given[0].shape[:-1]
     point = np.zeros((3, JOINTS, *shape))
-    point[:, :n] = np.moveaxis(given, -1, 1)
+    point[:, :n] = np.moveaxis(np.array(given), -1, 1)
     way = np.sign(point[1])
 
     def friction(v: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from rig._model.record import JOINTS, Rec
 _KNOT_TIME = 0.02  # s, at the most
 _FEWEST_KNOTS = 50
 _IDLE_POWER = 0.05  # W: rounds the corner of |τ v|
-_OPTIONS = {
+_OPTIONS: Any = {
     "print_time": False,
     "show_eval_warnings": False,
     "ipopt": {
@@ -101,7 +101,7 @@ class Problem:
 
         knots = casadi.MX.sym("knots", 3 * n, intervals + 1)
         costs, constraints = interval.map(intervals)(knots[:, :-1], knots[:, 1:])
-        programme = {"x": casadi.vec(knots), "f": casadi.sum2(costs), "g": casadi.vec(constraints)}
+        programme: Any = {"x": casadi.vec(knots), "f": casadi.sum2(costs), "g": casadi.vec(constraints)}
         self._solver = casadi.nlpsol("plan", "ipopt", programme, _OPTIONS)
 
         ends = np.zeros((2, intervals + 1, 3, n))
