@@ -89,13 +89,11 @@ def _problem(
 ) -> str | None:
     fault = response.fault if response.lasted <= duration else None
     ringing = response.oscillation if controller._tracks else None
-    remedy = "Lower the gains, or shorten the delay."
-    if ringing:
+    if ringing and (ringing.frequency or not fault):
         how = "saturating its motor each time" if ringing.slams else "and it does not fade"
+        what = f"oscillates at {ringing.frequency:.3g} Hz, {how}" if ringing.frequency else "runs away"
         end = f" The run ends in the fault '{fault.name}'." if fault else ""
-        return (
-            f"joint {ringing.joint} oscillates at {ringing.frequency:.2g} Hz, {how}.{end} {remedy}"
-        )
+        return f"joint {ringing.joint} {what}.{end} Lower the gains, or shorten the delay."
     if fault:
         return f"the run ends after {response.lasted:.3g} s in a fault. {fault}"
     # A limp joint may drift to the end of its travel, and a swing-up may miss.

@@ -29,10 +29,12 @@ class Ringing:
     """What became of the tap at one joint. Sizes are multiples of the tap."""
 
     joint: int  # from 1
-    middle: float  # the largest difference in speed over the middle third of the run
-    late: float  # and over the last third
-    frequency: float  # Hz; 0 if it does not swing, or only as the mechanism does by itself
-    slams: bool  # the motor is driven into a limit again and again
+    reaction: float = 0.0  # s until the tap's speed was first taken out; 0 if it never was
+    middle: float = 0.0  # the largest difference in speed over the middle third of the run
+    late: float = 0.0  # and over the last third
+    frequency: float = 0.0  # Hz; 0 if it does not swing, or only as a swing-up might
+    slams: bool = False  # the motor is driven into a limit again and again
+    runs_away: bool = False  # it grows fast, whether or not it swings
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Response:
         """The joint that plainly oscillates. A loop that only rings for long has none."""
         for joint in self.joints:
             grows = joint.late > 1.5 and joint.late > 0.95 * joint.middle
-            if joint.slams or (grows and joint.frequency):
+            if joint.slams or joint.runs_away or (grows and joint.frequency):
                 return joint
         return None
 
@@ -61,8 +63,10 @@ class TapTest:
         self._period = bench.loop.period
         self._taps = [_tap(bench, j) for j in joints]
         # Any other law may be a swing-up, which pumps the mechanism at its own pace on purpose.
-        regulates = self.controller._fully_actuated or kind_of(self.controller) == "pid"
-        self._slowest = 0.0 if regulates else 1.5 * _natural_frequency(bench)
+        self._regulates = self.controller._fully_actuated or (
+            kind_of(self.controller) == "pid" and all(joint.motor for joint in bench.joint)
+        )
+        self._slowest = 0.0 if self._regulates else 1.5 * _natural_frequency(bench)
 
     def __call__(self, bench: Bench, gain: float = 1.0, patience: float = math.inf) -> Response:
         """The arguments are those of `Trial.run`."""
@@ -80,19 +84,26 @@ class TapTest:
         speed = f"true_v{j + 1}"
         ticks = min(len(plain[speed]), len(tapped[speed]))
         if ticks < 6:
-            return Ringing(j + 1, 0.0, 0.0, 0.0, False)
+            return Ringing(j + 1)
         trace = (tapped[speed][:ticks] - plain[speed][:ticks]) / self._taps[j]
         _, middle, late = (float(np.nanmax(abs(part))) for part in np.array_split(trace, 3))
 
         half = slice(ticks // 2, ticks)
         span = (ticks - ticks // 2) * self._period
         least = max(2 * self._slowest * span, 3)
-        slams = max(_slams(run, j, half) for run in (plain, tapped))
-        if slams > least + 1.5 * _swings(np.diff(plain[f"v_ref{j + 1}"][half]), 0.0):
-            return Ringing(j + 1, middle, late, slams / (2 * span), True)
-        # Against its own envelope, so that a swing that grows fast is counted from its start.
-        swings = _swings(trace[half] / np.maximum.accumulate(abs(trace[half])), 0.3)
-        return Ringing(j + 1, middle, late, swings / (2 * span) if swings >= least else 0.0, False)
+        swings = max(_slams(run, j, half) for run in (plain, tapped))
+        slams = swings > least + 1.5 * _swings(np.diff(plain[f"v_ref{j + 1}"][half]), 0.0)
+        if not slams:  # against its envelope, so that a swing that grows fast counts throughout
+            swings = _swings(trace[half] / np.maximum.accumulate(abs(trace[half])), 0.3)
+        return Ringing(
+            joint=j + 1,
+            reaction=int(np.argmax(trace < 0.1)) * self._period,
+            middle=middle,
+            late=late,
+            frequency=swings / (2 * span) if swings >= least else 0.0,
+            slams=slams,
+            runs_away=self._regulates and late > max(10, 2 * middle),
+        )
 
 
 def with_perfect_sensors(bench: Bench) -> Bench:

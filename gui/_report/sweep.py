@@ -75,7 +75,7 @@ def _histograms(findings: Findings, rows: list[dict[str, Any]]) -> Figure:
         # Runs that diverged share the last bin, or they would flatten the rest.
         top = min(max(values.max(), allowed), 5 * allowed) * 1.02 or 1.0
         bottom = min(values.min(), allowed) * 0.98
-        each.hist(np.minimum(values, top), 30, (min(bottom, 0.9 * top), top))
+        each.hist(np.minimum(values, top), 30, range=(min(bottom, 0.9 * top), top))
         each.axvline(allowed, color=COLOURS[1], linestyle="--")
         label(each, _with_unit(row["metric"], row["unit"]), "runs")
     return made

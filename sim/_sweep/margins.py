@@ -11,7 +11,8 @@ Margin = Literal["delay", "gain_high", "gain_low"]
 
 MOST_DELAY = 1.0  # s, on top of the rig's own
 MOST_GAIN, LEAST_GAIN = 1024.0, 1 / 16
-_SHORTEST = 6.0  # s a run, so that slow growth shows
+_SHORTEST, _LONGEST = 6.0, 60.0  # s a run, unless the sweep's own are longer
+_REACTIONS = 30  # in a run: enough swings for slow growth to show
 _PRECISION = 0.01
 
 
@@ -23,6 +24,10 @@ def find_margin(bench: Bench, duration: float, margin: Margin) -> float | None:
     bench = with_perfect_sensors(bench)
     test = TapTest(bench, None, max(duration, _SHORTEST))
     nominal = test(bench)
+    needed = min(_REACTIONS * max(joint.reaction for joint in nominal.joints), _LONGEST)
+    if needed > max(duration, _SHORTEST):
+        test = TapTest(bench, None, needed)
+        nominal = test(bench)
     if nominal.fault or nominal.tapped_fault or nominal.oscillation:
         return 0.0 if margin == "delay" else 1.0
 

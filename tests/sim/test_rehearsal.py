@@ -44,6 +44,22 @@ def test_a_preset_behind_a_slow_link_is_refused(name, delay):
     assert "oscillates" in rehearse(preset(name), None, None, delay=delay).refusal
 
 
+def test_a_slow_loop_that_runs_away_is_refused():
+    bench = point_pendulum(controller={"kind": "feedback-linearising", "kp": 9, "kd": 1})
+    assert rehearse(bench, None, [0]).refusal is None
+    assert "runs away" in rehearse(bench.replace({"controller.kd": 9}), None, [0], delay=0.6).refusal
+
+
+def test_a_controller_that_hangs_is_refused(monkeypatch):
+    class Stuck(rig.Controller):
+        def step(self, state, reference, model):
+            threading.Event().wait(60 * (state.t > 0 and state.v[0] == 0))
+            return 0.0
+
+    monkeypatch.setattr("sim._trial._STUCK", 1)
+    assert "did not return" in rehearse(rotor(), Stuck(), [0], duration=1).refusal
+
+
 def test_a_buzz_too_fast_to_see_is_refused():
     # kd T / I = 3, and the sampled loop is stable only below 2.
     changes = {"joint.1.motor.max_current": 1}
