@@ -1,17 +1,37 @@
 """The process that runs the model for the window, so that neither it nor the loop waits."""
 
 import os
-import queue
-import threading
+import time
 from contextlib import suppress
 
 from gui._station.catalogue import unpack
 from gui._station.pipe import Message, Pipe
 from gui._station.shadow import Shadow
+from rig._control.controller import Compiled, Controller
+from rig._control.law import controller_for
 from rig._errors import RigError
+from rig._file.bench import Bench
+from rig._file.plugins import user_traceback
 from rig._log.feed import Feed, FeedReader
+from sim._rehearsal import rehearse_change
 
 _INTERVAL = 0.03  # s between looks at the feed
+_SPARE = 0.2  # of the watchdog's time: the longest that the loop may spend on taking new values
+
+
+def check_can_take(bench: Bench, controller: Controller) -> None:
+    """Some laws design their gains from their parameters. That may fail, or hold up the loop."""
+    if not isinstance(controller, Compiled):
+        return
+    controller._prepare(bench)
+    controller._gains()  # the first time loads libraries, as the loop has done already
+    began = time.process_time()
+    controller._gains()
+    if (taken := time.process_time() - began) > _SPARE * bench.driver.watchdog:
+        raise RigError(
+            f"Working out its gains takes {1e3 * taken:.0f} ms, which a running loop cannot "
+            "spare. Stop, make the change, and arm again."
+        )
 
 
 class Adviser:
@@ -21,10 +41,12 @@ class Adviser:
         self._reader: FeedReader | None = None
 
     def obey(self, order: Message) -> None:
+        if order["kind"] == "check":
+            self._pipe.say("verdict", number=order["number"], **self._judge(order))
         with suppress(RigError):  # the model is not complete, or the run is over already
             if order["kind"] == "rig":
-                self._shadow = self._reader = None
-                self._shadow = Shadow(unpack(order["rig"]))
+                self._rig, self._shadow, self._reader = order["rig"], None, None
+                self._shadow = Shadow(unpack(self._rig))
             elif order["kind"] == "follow" and self._shadow:
                 self._reader, self._run = None, order["run"]
                 feed = Feed.attach(order["name"])
@@ -35,28 +57,34 @@ class Adviser:
         if not (self._reader and self._shadow):
             return
         finished = self._reader.finished
-        found = self._shadow.follow(self._reader.rows())
-        if len(found):
+        if len(found := self._shadow.follow(self._reader.rows())):
             self._pipe.say("shadow", run=self._run, rows=found)
         if finished:
             self._reader = None
 
+    def _judge(self, order: Message) -> Message:
+        """Of a change to the running controller. An `error` is final; a `refusal` is advice."""
+        try:
+            bench = unpack(self._rig, order["table"])
+            controller = controller_for(bench)
+            if order["changed"]:
+                check_can_take(bench, controller)
+            if not order["rehearse"]:
+                return {}
+            return rehearse_change(bench, controller, order["position"], order["delay"])._asdict()
+        except RigError as error:
+            return {"error": str(error)}
+        except Exception as error:  # from a user's controller
+            return {"error": user_traceback(error)}
+
 
 def _main() -> None:
-    pipe, orders = Pipe(), queue.SimpleQueue[Message]()
-
-    def listen() -> None:
-        while order := pipe.hear():
-            orders.put(order)
-        os._exit(0)  # at once, even in mid-compile: there is nothing to keep
-
+    pipe = Pipe(on_gone=lambda: os._exit(0))  # even in mid-compile: there is nothing to keep
     if hasattr(os, "nice"):
         os.nice(5)
-    threading.Thread(target=listen, daemon=True).start()
     adviser = Adviser(pipe)
     while True:
-        with suppress(queue.Empty):
-            adviser.obey(orders.get(timeout=_INTERVAL))
+        adviser.obey(pipe.hear(_INTERVAL))
         adviser.predict()
 
 

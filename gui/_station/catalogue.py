@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from controllers._regulator import Regulator
 from rig._control.controller import Compiled, Controller
 from rig._control.law import controller_for
 from rig._errors import RigError
 from rig._file.bench import Bench
 from rig._file.parameters import Parameter, checked, parameters_of, values_of
-from rig._file.plugins import entry_points, find
+from rig._file.plugins import entry_points, find, load_file
 from rig._model.parameters import describe
 from rig._model.world import _lightest
 
@@ -27,6 +28,7 @@ class Choice:
     law: type[Controller]
     values: dict[str, Any]  # as they are now
     baseline: dict[str, Any]  # as the rig file has them, or as they were suggested
+    standby: bool = True  # made ready at each arming, so that a run can switch to it
 
     @property
     def table(self) -> Table:
@@ -56,8 +58,30 @@ def choices(bench: Bench) -> list[Choice]:
             law = find(bench, "controller", Controller, kind)
             if issubclass(law, Compiled) and all(law is not other.law for other in found):
                 found.append(suggested(bench, kind))
+                # These are slow to design and to compile, so each waits until it is wanted.
+                found[-1].standby = not issubclass(law, Regulator)
     if not found:
         controller_for(bench)  # says what is missing
+    return found
+
+
+def defined_in(bench: Bench, path: Path) -> list[Choice]:
+    """The controllers in a user's file."""
+    try:
+        module = load_file(path)
+    except OSError as error:
+        raise RigError(f"{path}: {error.strerror}. Check the path.") from None
+    name = path = path.resolve()
+    if path.is_relative_to(home := bench._locate("").resolve()):
+        name = path.relative_to(home)
+    found = [
+        suggested(bench, f"{name.as_posix()}:{label}")
+        for label, law in vars(module).items()
+        if isinstance(law, type) and issubclass(law, Controller)
+        if law.__module__ == module.__name__
+    ]
+    if not found:
+        raise RigError(f"{path} has no controller. Derive a class from rig.Controller.")
     return found
 
 

@@ -4,7 +4,8 @@ import contextlib
 from pathlib import Path
 
 from gui._station.catalogue import Table, unpack
-from gui._station.pipe import Message, Pipe
+from gui._station.pipe import GONE, Message, Pipe
+from rig._commission.ready import make_ready
 from rig._control.controller import Controller
 from rig._control.law import controller_for
 from rig._errors import RigError
@@ -13,7 +14,9 @@ from rig._log.feed import Feed
 from rig._loop.connection import Connection
 from rig._loop.loop import Loop
 from rig._loop.session import new_log_name, perform
+from rig._loop.ticker import Ticker
 from sim._plant.driver import SimulatedDriver
+from sim._rehearsal import rehearse_on
 from sim._twin.process import running_twin
 
 
@@ -32,57 +35,112 @@ class Host:
             twin = order["target"] == "twin"
             port = stack.enter_context(running_twin(bench)) if twin else order["port"]
             self._connection = stack.enter_context(Connection(bench, port))
-        refused = {}
-        for table in order["controllers"]:
-            try:
-                Loop(self._connection, [self._controller(table)])  # compiles it
-            except RigError as error:
-                refused[table["kind"]] = str(error)
+        suited, refused = self._sort(order["controllers"])
+        if suited:
+            Loop(self._connection, list(suited.values()))  # compiles now, so that Arm is prompt
         device = self._connection.device
         pipe.say(
             "connected",
             description=device.description,
             simulated=device.simulated,
             pushable=hasattr(self._connection.driver, "push"),
-            refused=refused,
+            rehearses=self._connection.real or order["target"] == "port",
+            refused=list(refused),
         )
+
+    def clear(self) -> None:
+        try:
+            self._connection.clear()
+        except RigError as error:
+            self._pipe.say("error", text=str(error), lost=True)
 
     def run(self, order: Message) -> None:
         if self._in_process:  # each run starts from the rig file's initial state
             self._connection = self._new_plant()
-        loop = Loop(self._connection, [self._controller(table) for table in order["controllers"]])
+        pipe, connection = self._pipe, self._connection
+        suited, refused = self._sort(order["controllers"])
+        if error := refused.get(order["controllers"][0]["kind"]):
+            raise error
+        controllers = list(suited.values())
+        loop = Loop(connection, controllers)
+        try:
+            make_ready(connection, self._tell, self._ask, cancelled=self._interrupted)
+        except KeyboardInterrupt:
+            raise _Cancelled from None
+        except RigError as error:
+            if not connection.fault:
+                raise
+            pipe.say("error", text=str(error), fault=connection.fault._fields())
+            return
+        warnings: tuple[str, ...] = ()
+        if order["rehearse"]:
+            self._tell("Rehearsing the opening seconds")
+            refusal, warnings = rehearse_on(connection, controllers[0], order["duration"])
+            if refusal:
+                pipe.say("refused", text="\n".join((refusal, *warnings)))
+                return
         log = new_log_name(self._bench, Path(order["folder"]))
 
         def attend(feed: Feed) -> None:
-            self._pipe.say("feed", name=feed.name, log=str(log))
-            if self._pipe.hear() != {"kind": "go"}:
+            pipe.say(
+                "feed",
+                name=feed.name,
+                log=str(log),
+                delay=connection.delay,
+                warnings=warnings,
+                tracks={kind: controller._tracks for kind, controller in suited.items()},
+            )
+            if pipe.hear()["kind"] != "go":
                 raise _Cancelled
 
         try:
             outcome = perform(loop, order["duration"], log, attend=attend)
         except _Cancelled:
             log.unlink(missing_ok=True)  # it holds no tick
-            self._pipe.say("cancelled")
-        else:
-            fault = outcome.fault and outcome.fault._fields()
-            self._pipe.say("ended", summary=outcome.summary, fault=fault)
+            raise
+        pipe.say("ended", summary=outcome.summary, fault=outcome.fault and outcome.fault._fields())
+
+    def _tell(self, text: str) -> None:
+        self._pipe.say("tell", text=text)
+
+    def _ask(self, question: str) -> bool:
+        self._pipe.say("ask", text=question)
+        if self._pipe.hear()["kind"] != "yes":
+            raise _Cancelled
+        return True
+
+    def _interrupted(self) -> bool:
+        return self._pipe.waiting or self._pipe.silent
 
     def _new_plant(self) -> Connection:
         return Connection(self._bench, driver=SimulatedDriver())
 
-    def _controller(self, table: Table) -> Controller:
-        return controller_for(unpack(self._rig, table))
+    def _sort(self, tables: list[Table]) -> tuple[dict[str, Controller], dict[str, RigError]]:
+        """The controllers that suit this rig and device, and why each other does not, by kind."""
+        suited, refused = {}, {}
+        for table in tables:
+            try:
+                controller = controller_for(unpack(self._rig, table))
+                Ticker(self._bench, self._connection.device, [controller])
+                suited[table["kind"]] = controller
+            except RigError as error:
+                refused[table["kind"]] = error
+        return suited, refused
 
 
 def _main() -> None:
     pipe, host = Pipe(), None
     with contextlib.ExitStack() as stack:
-        while order := pipe.hear():
+        while (order := pipe.hear()) is not GONE:
             try:
                 if order["kind"] == "connect":
                     host = Host(pipe, order, stack)
                 elif order["kind"] == "arm" and host:
                     host.run(order)
+                elif order["kind"] == "clear" and host:
+                    host.clear()
+            except _Cancelled:
+                pipe.say("cancelled")
             except RigError as error:
                 pipe.say("error", text=str(error))
             except Exception as error:  # from a user's driver or controller

@@ -29,6 +29,7 @@ class Visit:
     arm: bool = False  # heeded only if the device is simulated
     duration: float | None = None
     screenshot: Path | None = None
+    rehearse: bool = True
     # How it went.
     summary: dict[str, Any] | None = field(default=None, init=False)
     fault: Fault | None = field(default=None, init=False)
@@ -51,6 +52,7 @@ def show(visit: Visit) -> None:
     window = Window(None if visit.screenshot else settings)
     if visit.screenshot:
         window.resize(window.screen().size().expandedTo(QSize(1366, 768)))
+    window.station.rehearse = visit.rehearse
     script = _Script(window, visit)
     window.show()
     if visit.project:
@@ -91,8 +93,7 @@ class _Script:
             if visit.duration and station.summary:
                 window.close()
             return
-        running = station.recording is not None and station.stage is Stage.ARMED
-        ripe = running and window.panels.timeline.last >= (visit.duration or 0)
+        ripe = station.stage is Stage.ARMED and window.panels.timeline.last >= (visit.duration or 0)
         if not window.jobs.running and (ripe or station.stage in (Stage.READY, Stage.OFFLINE)):
             self._settled += 1
         if self._settled > 10 and not self.problem:  # frames, for the layout and the readouts

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QPainter, QTransform
 
 from gui._window.theme import font, pen, theme
 from rig._log.run import Rows
@@ -28,7 +28,7 @@ class Axis(pg.AxisItem):
         self.setLabel(escaped, color=theme().muted, **{"font-size": "11px"})
 
     def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
-        step, values = ticks(low, high, size / (22 if self.orientation == "left" else 55))
+        step, values = ticks(low, high, size / (22 if self.orientation == "left" else 44))
         return [(step, values)]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
@@ -57,8 +57,18 @@ def canvas(box: pg.ViewBox | None = None) -> pg.PlotWidget:
     return made
 
 
+class Curve(pg.PlotCurveItem):
+    """A smooth one is drawn bolder by drawing it twice: a pen wider than a pixel is far slower."""
+
+    def paint(self, painter: QPainter, *rest: object) -> None:
+        super().paint(painter, *rest)
+        if self.opts["antialias"]:
+            painter.setTransform(painter.transform() * QTransform.fromTranslate(0.4, 0.6))
+            super().paint(painter, *rest)
+
+
 def curve(plot: pg.PlotWidget, colour: QColor, dashed: bool = False) -> pg.PlotCurveItem:
-    made = pg.PlotCurveItem(pen=pen(colour, dashed=dashed))
+    made = Curve(pen=pen(colour, dashed=dashed))
     plot.plotItem.vb.addItem(made, ignoreBounds=True)
     return made
 

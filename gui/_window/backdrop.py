@@ -75,8 +75,10 @@ class Backdrop(pg.GraphicsWidget):
             painter.setBrush(t.colour(BLUE, 22))
             painter.drawPolygon(polygon(np.append(x, x[::-1]), np.append(low, high[::-1])))
             painter.setPen(pen(t.colour(BLUE, 90)))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.drawPolyline(polygon(x, low))
             painter.drawPolyline(polygon(x, high))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         free = 0.0  # no label starts left of this
         painter.setPen(t.colour(RED))
         for start, end, cause in self.saturated:

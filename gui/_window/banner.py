@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QVBoxLayout
 
-from gui._window.parts import button, label, restyle, row
+from gui._window.parts import button, column, label, restyle, row
 from gui._window.words import unit_text
 from rig._safety.faults import Fault
 
@@ -15,15 +15,14 @@ Action = tuple[str, Callable[[], object]]
 
 class Banner(QFrame):
     def __init__(self) -> None:
-        super().__init__(objectName="banner")
+        super().__init__()
+        self.setObjectName("banner")
         self.title = label(style="heading", wrap=True)
         self.text = label(wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.buttons = [button("", lambda k=k: self._act(k)) for k in range(2)]  # type: ignore[misc]
         self._actions: tuple[Action, ...] = ()
-        words = QVBoxLayout(spacing=2)
-        words.addWidget(self.title)
-        words.addWidget(self.text)
+        words = column(self.title, self.text, spacing=2)
         layout = row(*self.buttons)
         layout.insertLayout(0, words, 1)
         layout.setContentsMargins(12, 6, 8, 6)

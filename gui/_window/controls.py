@@ -3,7 +3,7 @@
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QComboBox, QWidget
-from serial.tools.list_ports import comports
+from rig._device.ports import list_ports
 
 from gui._window.parts import button, label, restyle, row
 from gui._window.station import PLANT, TWIN, Stage, Station, Target
@@ -40,9 +40,9 @@ class _Ports(QComboBox):
         typed = self.currentText()
         self.clear()
         self.addItems([*_SIMULATED, _OWN])
-        for port in sorted(comports()):
-            self.addItem(port.device)
-            self.setItemData(self.count() - 1, port.description, Qt.ItemDataRole.ToolTipRole)
+        for port in list_ports():
+            self.addItem(port.port)
+            self.setItemData(self.count() - 1, port.likely or port.description, Qt.ItemDataRole.ToolTipRole)
         self.setCurrentIndex(self.findText(typed))
         self.setEditText(typed)
         super().showPopup()
@@ -72,7 +72,7 @@ class Controls(QWidget):
         self.detail = label(style="muted")
         self.detail.setMinimumWidth(1)
         self.park = button("Park", station.park, "Glide to the park position, then turn off")
-        self.arm = button("Arm", station.arm, "Turn the motors on (F5)", "arm")
+        self.arm = button("Arm", station.arm, "Turn the motors on (Ctrl+Shift+A)", "arm")
         self.stop = button("STOP", station.stop, "Turn the motors off (Space or Escape)", "stop")
         items = self.badge, self.ports, self.link, self.state, self.detail, None
         self.setLayout(row(*items, self.park, self.arm, self.stop, spacing=8))
@@ -108,6 +108,8 @@ class Controls(QWidget):
             state = "Fault: motors off"
         elif stage is Stage.CONNECTING:
             detail = "The first time, compiling takes up to a minute"
+        elif stage is Stage.ARMING and station.doing:
+            detail = station.doing.partition("\n")[0]
         elif station.live:
             detail = "Space or Escape stops"
         elif project is None:

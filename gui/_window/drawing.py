@@ -39,7 +39,7 @@ class Drawing(QWidget):
 
     def show_rig(self, bench: Bench | None) -> None:
         self._let_go()
-        self.rig, self._now, self._trail = bench and Geometry(bench), (), []
+        self.rig, self._now, self._trail = Geometry(bench) if bench else None, (), []
         self.update()
 
     def show_moment(self, now: Readings, stale: bool) -> None:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from gui._station.catalogue import Choice, defined_in
+from gui._window.errands import Errand, Fit, Measure
 from gui._window.project import Project
 from gui._window.recording import Recording
 from gui._window.runs import MOST_RUNS
@@ -43,7 +45,7 @@ def ask_path(
 
 def save_picture(widget: QWidget, path: Path, overwrite: bool) -> None:
     with new_file(path, overwrite) as draft:
-        if not widget.grab().save(str(draft), "PNG"):  # type: ignore[call-overload]
+        if not widget.grab().save(str(draft), "PNG"):
             raise RigError(f"Cannot write {path}. Choose another place.")
 
 
@@ -66,10 +68,9 @@ class Files:
         window.jobs.start(f"Opening {path.name}", lambda _: Project(path, changes, folder), opened)
 
     def reload_rig(self) -> None:
-        """To take up edits to the rig file or the controller. A port is not opened unasked."""
+        """To take up edits to the rig file or the controller."""
         if project := self._window.station.project:
-            target = self._window.controls.ports.target
-            self.open_rig(project.path, project.changes, None if target.kind == "port" else target)
+            self.open_rig(project.path, project.changes, self._safe_target)
 
     def save_rig(self) -> None:
         window, project = self._window, self._window.station.project
@@ -109,6 +110,47 @@ class Files:
             opened,
             lambda: self.open_runs(paths[1:]),
         )
+
+    def ask_controllers(self) -> None:
+        kinds = "Python files (*.py)"
+        ask_path(self._window, "Add controllers", kinds, lambda paths: self.add_controllers(paths[0]))
+
+    def add_controllers(self, path: Path) -> None:
+        window, station, project = self._window, self._window.station, self._window.station.project
+
+        def found(new: list[Choice]) -> None:
+            if project is not station.project or project is None:
+                return
+            if station.live:
+                window.complain("The motors are on. Stop them before adding a controller.")
+                return
+            kinds = {choice.kind for choice in new}
+            project.choices = [old for old in project.choices if old.kind not in kinds] + new
+            station.apply(new[0], new[0].values)
+
+        if project:
+            window.jobs.start(f"Loading {path.name}", lambda _: defined_in(project.bench, path), found)
+
+    def measure(self) -> Errand:
+        window = self._window
+        return self._show(Measure(window, window.station, window.controls.ports.target))
+
+    def ask_fit(self) -> None:
+        ask_path(self._window, "Fit the model to runs", "Runs (*.mcap *.csv)", self.fit)
+
+    def fit(self, data: list[Path]) -> Errand:
+        return self._show(Fit(self._window, self._window.station, data))
+
+    def _show(self, errand: Errand) -> Errand:
+        errand.rig_wanted.connect(lambda path: self.open_rig(path, None, self._safe_target))
+        errand.show()
+        return errand
+
+    @property
+    def _safe_target(self) -> Target | None:
+        """What is chosen, unless it is a port: those are never opened unasked."""
+        target = self._window.controls.ports.target
+        return None if target.kind == "port" else target
 
     def ask_picture(self) -> None:
         self._ask_new(

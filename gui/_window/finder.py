@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
-from gui._window.parts import button
+from gui._window.parts import button, column, named
 from gui._window.words import unit_text
 from rig._log.channel import Channel
 
@@ -19,13 +19,12 @@ class Finder(QWidget):
         self.search = QLineEdit(placeholderText="Find a signal", clearButtonEnabled=True)
         self.search.textChanged.connect(self._filter)
         self.search.returnPressed.connect(self._pick_best)
-        self.list = QListWidget(objectName="bare")
+        self.list = named(QListWidget(), "bare")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.itemChanged.connect(self._ticked)
-        layout = QVBoxLayout(self, spacing=4)
+        clear = button("Clear all", self._clear, style="small")
+        self.setLayout(layout := column(self.search, self.list, clear, spacing=4))
         layout.setContentsMargins(0, 4, 0, 0)
-        for widget in (self.search, self.list, button("Clear all", self._clear, style="small")):
-            layout.addWidget(widget)
         self.setFixedWidth(172)
 
     def offer(self, channels: Mapping[str, Channel]) -> None:

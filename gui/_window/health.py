@@ -15,7 +15,8 @@ class Health(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self._station, self._jobs = station, jobs
         self.loop, self.link, self.log, self.job = (label() for _ in range(4))
-        self.progress = QProgressBar(maximumWidth=160, maximumHeight=12, textVisible=False)
+        self.progress = QProgressBar(textVisible=False)
+        self.progress.setFixedSize(160, 12)
         for each in (self.loop, self.link, self.log, self.job):
             each.setMinimumWidth(1)
         self.addWidget(self.loop)
@@ -29,18 +30,18 @@ class Health(QStatusBar):
         self.job.setText(text)
         self.progress.setVisible(bool(text))
         self.progress.setValue(round(100 * done))
-        station, run = self._station, self._station.recording
-        if run is None or not len(run):
+        live = self._station.run
+        if live is None or not len(run := live.recording):
             return
         period, names = run.bench.loop.period, ["interval", "latency", "missed"]
         interval, latency, missed = run.samples(names, run.end - _RECENT, run.end)
         jitter, answer = 1e6 * np.percentile([np.abs(interval - period), latency], 99, axis=1)
         self.loop.setText(
-            f"{'Loop' if station.live else 'Last run'}: {1 / period:g} Hz, "
-            f"{station.missed:,} of {len(run):,} ticks missed, period error {jitter:.0f} µs"
+            f"{'Loop' if live.running else 'Last run'}: {1 / period:g} Hz, "
+            f"{live.missed:,} of {len(run):,} ticks missed, period error {jitter:.0f} µs"
         )
         link = f"{100 * max(1 - missed.mean(), 0):.1f} % answered, within {answer:.0f} µs"
-        self.link.setText(f"Link: {'silent' if station.silence else link}")
+        self.link.setText(f"Link: {'silent' if live.silence else link}")
         for each in (self.loop, self.link):
             each.setToolTip(f"Times are the 99th percentile of the last {_RECENT:g} s")
-        self.log.setText(f"{'Recording to' if station.live else 'Recorded in'} {run.path}")
+        self.log.setText(f"{'Recording to' if live.running else 'Recorded in'} {run.path}")

@@ -48,9 +48,16 @@ def build_menus(window: "Window") -> None:
     _add(menu, "&Quit", window.close, "Ctrl+Q")
 
     menu = bar.addMenu("&Rig")
-    arm = _add(menu, "&Arm", station.arm, "F5")
-    park = _add(menu, "&Park", station.park, "F6")
+    arm = _add(menu, "&Arm", station.arm, "Ctrl+Shift+A")
+    park = _add(menu, "&Park", station.park, "Ctrl+Shift+P")
     _add(menu, "&Stop\tSpace, Esc", station.stop)
+    menu.addSeparator()
+    idle = [
+        _add(menu, "Add &controllers from a file…", files.ask_controllers),
+        _add(menu, "&Measure the actuator…", files.measure),
+        _add(menu, "&Fit the model to runs…", files.ask_fit),
+        reload,
+    ]
 
     menu = bar.addMenu("&View")
     for k, page in enumerate(PAGES):
@@ -84,7 +91,8 @@ def build_menus(window: "Window") -> None:
 
     def update() -> None:
         other.setEnabled(not station.live)
-        reload.setEnabled(bool(station.project) and not station.live)
+        for action in idle:
+            action.setEnabled(bool(station.project) and not station.live)
         save.setEnabled(bool(station.project))
         arm.setEnabled(window.controls.arm.isEnabled())
         for action in (park, follow):

@@ -8,6 +8,7 @@ from gui._window.ledger import Ledger
 from gui._window.pages import ledger
 from gui._window.parts import Card, label, restyle
 from gui._window.portraits import PhasePortrait, TorqueSpeed
+from gui._window.recording import Recording
 from gui._window.runs import Runs
 from gui._window.scope import Scope
 from gui._window.station import Stage, Station
@@ -20,8 +21,8 @@ _READ_EVERY = 5  # frames between readouts: faster, the digits blur
 
 
 def _column(name: str, *panels: tuple[QWidget, int]) -> QSplitter:
-    column = QSplitter(Qt.Orientation.Vertical, objectName=name, handleWidth=6)
-    column.setChildrenCollapsible(False)
+    column = QSplitter(Qt.Orientation.Vertical, handleWidth=6, childrenCollapsible=False)
+    column.setObjectName(name)
     for k, (panel, share) in enumerate(panels):
         column.addWidget(panel)
         column.setStretchFactor(k, share)
@@ -31,7 +32,8 @@ def _column(name: str, *panels: tuple[QWidget, int]) -> QSplitter:
 
 class Panels(QSplitter):
     def __init__(self, station: Station) -> None:
-        super().__init__(objectName="columns", handleWidth=6, childrenCollapsible=False)
+        super().__init__(handleWidth=6, childrenCollapsible=False)
+        self.setObjectName("columns")
         self._station, self._frames = station, 0
         self.timeline = Timeline()
         self.drawing, self.tuning, self.runs = Drawing(), Tuning(station), Runs()
@@ -67,7 +69,7 @@ class Panels(QSplitter):
 
     def show_runs(self, afresh: bool = False) -> None:
         runs, project = self.runs.shown, self._station.project
-        bench = runs[0].bench if runs else project and project.bench
+        bench = runs[0].bench if runs else project.bench if project else None
         self._rig.title.setText(
             (bench.name or bench.mechanism.kind.capitalize()) if bench else "Rig"
         )
@@ -82,13 +84,12 @@ class Panels(QSplitter):
 
     def frame(self, elapsed: float) -> None:
         station, line, runs = self._station, self.timeline, self.runs.shown
-        silence = station.silence
+        silence = station.run.silence if station.run else 0.0
         line.advance(self._last(), elapsed)
         now = [run.at(line.now) for run in runs] if runs and len(runs[0]) else []
         present = station.stage is Stage.ARMED and line.following
         stale = bool(silence) and line.following
-        tracks = bool(station.project and station.project.active.law._tracks)
-        self.drawing.can_aim = present and tracks
+        self.drawing.can_aim = present and self._aims()
         self.drawing.can_push = present and station.device["pushable"]
         self.drawing.show_moment(now, stale)
         self.scope.draw(stale)
@@ -110,15 +111,19 @@ class Panels(QSplitter):
         self.caption.setText("stale" if stale else "live" if present else recorded)
         self._hint.setText(hint(self.drawing.can_aim, self.drawing.can_push))
 
+    def _aims(self) -> bool:
+        run, project = self._station.run, self._station.project
+        assert run and project
+        return run.tracks[project.active.kind]
+
     def _last(self) -> float:
-        runs = self.runs.shown[:1] if self._station.live else self.runs.shown
+        runs = self.runs.shown[:1] if self.runs.armed else self.runs.shown
         return max((run.end for run in runs), default=0.0)
 
-    def _began(self) -> None:
-        assert self._station.recording is not None
+    def _began(self, run: Recording) -> None:
         self.timeline.begin()
         self.runs.armed = True
-        self.runs.begin(self._station.recording)
+        self.runs.begin(run)
 
     def _station_changed(self) -> None:
         station = self._station

@@ -1,14 +1,36 @@
 """Small widgets that the panels are made of."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QScrollArea, QBoxLayout, QVBoxLayout, QWidget
+
+W = TypeVar("W", bound=QWidget)
+
+
+def named(widget: W, style: str) -> W:
+    """By the name that the style sheet knows it by."""
+    widget.setObjectName(style)
+    return widget
+
+
+def unfocused(widget: W) -> W:
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return widget
+
+
+def scrolling(inner: QWidget | None = None) -> QScrollArea:
+    made = unfocused(QScrollArea(widgetResizable=True))
+    made.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    if inner:
+        made.setWidget(inner)
+    return made
 
 
 def label(text: str = "", style: str = "", wrap: bool = False) -> QLabel:
     """Plain text always, since users' names and messages end up in it."""
-    made = QLabel(text, objectName=style, wordWrap=wrap, textFormat=Qt.TextFormat.PlainText)
+    made = named(QLabel(text, wordWrap=wrap, textFormat=Qt.TextFormat.PlainText), style)
     if wrap:
         made.setMinimumWidth(1)  # a long path must not widen the window
     return made
@@ -16,14 +38,23 @@ def label(text: str = "", style: str = "", wrap: bool = False) -> QLabel:
 
 def button(text: str, action: Callable[[], object], tip: str = "", style: str = "") -> QPushButton:
     """It takes no focus, so that Space, which means Stop, can never press it."""
-    made = QPushButton(text, objectName=style, toolTip=tip, focusPolicy=Qt.FocusPolicy.NoFocus)
+    made = unfocused(named(QPushButton(text), style))
+    made.setToolTip(tip)
     made.clicked.connect(lambda: action())
     return made
 
 
-def row(*items: QWidget | None, spacing: int = 6) -> QHBoxLayout:
+def row(*items: QWidget | None, spacing: int = 6) -> QBoxLayout:
     """None is a gap that stretches."""
-    layout = QHBoxLayout(spacing=spacing)
+    return _filled(QHBoxLayout(), items, spacing)
+
+
+def column(*items: QWidget | None, spacing: int) -> QBoxLayout:
+    return _filled(QVBoxLayout(), items, spacing)
+
+
+def _filled(layout: QBoxLayout, items: tuple[QWidget | None, ...], spacing: int) -> QBoxLayout:
+    layout.setSpacing(spacing)
     layout.setContentsMargins(0, 0, 0, 0)
     for item in items:
         if item is None:
@@ -50,8 +81,9 @@ class Card(QFrame):
     """A panel, with a heading and room for a few controls beside it."""
 
     def __init__(self, title: str = "") -> None:
-        super().__init__(objectName="card")
-        self.body = QVBoxLayout(self, spacing=4)
+        super().__init__()
+        self.body = column(spacing=4)
+        named(self, "card").setLayout(self.body)
         self.body.setContentsMargins(8, 6, 8, 6)
         if title:
             self.title = label(title, "heading")

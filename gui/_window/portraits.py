@@ -86,7 +86,8 @@ class _Portrait(Card):
         self.point = pg.ScatterPlotItem(size=8, pen=pen(t.panel), brush=t.colour(BLUE))
         plot.plotItem.vb.addItem(self.point, ignoreBounds=True)
         self._ranges: list[tuple[float, float] | None] = [None, None]
-        self._drawn = self._banded = None
+        self._drawn = None
+        self._banded: object = None
 
     def draw(self, now: float) -> None:
         if not (self._runs and self.plot and self.isVisible()) or now == self._drawn:
@@ -138,14 +139,14 @@ class TorqueSpeed(_Portrait):
 
     def _frame(self, points: Rows, now: float) -> None:
         run, j = self._runs[0], self.joint
-        p = describe(run.bench).joint[j] if self._banded is None else self._parameters
-        self._parameters = p
+        p = describe(run.bench).joint[j]
         # Out to where the motor runs out of voltage, unless the joint may not go nearly so fast.
-        fastest = min(p.max_voltage / p.gain if p.resistance else np.inf, 4 * p.trip_speed)
+        fastest = min(p.max_voltage / p.gain if p.resistance else np.inf, 2 * p.trip_speed)
         self._fit(0, points[0], np.array([-fastest, fastest]))
         heat = run.at(now).get(f"temperature_estimate{j + 1}", p.ambient)
         if (key := (self._ranges[0], round(heat) if np.isfinite(heat) else None)) != self._banded:
-            self._banded, speeds = key, np.linspace(*(self._ranges[0] or (-1, 1)), 121)
+            low, high = self._ranges[0] or (-1.0, 1.0)
+            self._banded, speeds = key, np.linspace(low, high, 121)
             self._band = torque_band(run.bench, j, speeds, key[1])
             known = not np.isnan(self._band).any()
             self.backdrop.band = (speeds, *self._band) if known else None

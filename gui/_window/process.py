@@ -13,30 +13,25 @@ from rig._file.plugins import user_traceback
 from rig._log.run import to_json
 
 
-def python_process(parent: QObject, *arguments: str) -> QProcess:
-    """Not yet started. `-P` keeps a user's own sim.py or gui.py from hiding ours."""
-    process = QProcess(parent)
-    process.setProgram(sys.executable)
-    process.setArguments(["-P", *arguments])
-    environment = QProcessEnvironment.systemEnvironment()
-    environment.insert("OPENBLAS_NUM_THREADS", "1")  # NumPy starts sooner
-    process.setProcessEnvironment(environment)
-    return process
-
-
 class Helper(QObject):
     """The window's end of a `Pipe`."""
 
     said = Signal(object)
     died = Signal()
 
-    def __init__(self, parent: QObject, module: str) -> None:
+    def __init__(self, parent: QObject, *arguments: str, mute: bool = False) -> None:
+        """`arguments` start with the module. If `mute`, what it prints is kept to be read."""
         super().__init__(parent)
-        self.process = python_process(self, "-m", module)
-        self.process.setProcessChannelMode(QProcess.ProcessChannelMode.ForwardedErrorChannel)
+        self.process = QProcess(self)
+        environment = QProcessEnvironment.systemEnvironment()
+        environment.insert("OPENBLAS_NUM_THREADS", "1")  # NumPy starts sooner
+        self.process.setProcessEnvironment(environment)
+        if not mute:
+            self.process.setProcessChannelMode(QProcess.ProcessChannelMode.ForwardedErrorChannel)
         self.process.readyReadStandardOutput.connect(self._read)
         self.process.finished.connect(self._finished)
-        self.process.start()
+        # -P keeps a user's own sim.py or gui.py from hiding ours.
+        self.process.start(sys.executable, ["-P", "-m", *arguments])
 
     def send(self, kind: str, **facts: Any) -> None:
         self.process.write(to_json({"kind": kind, **facts}).encode() + b"\n")

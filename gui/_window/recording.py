@@ -115,6 +115,9 @@ class Recording:
         for history in reversed(self._histories):
             if t <= history.end + _STALE:
                 values |= history.at(t)
+        for n in (1, 2):  # the shadow arrives a little late, and must not seem wrong for that
+            if f"shadow_error{n}" in values and f"q{n}" in values:
+                values[f"q_shadow{n}"] = values[f"q{n}"] - values[f"shadow_error{n}"]
         return values
 
     def excerpt(self, start: float, end: float) -> Callable[[], Run]:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QScrollArea, QTabBar, QVBoxLayout, QWidget
 
 from gui._window.finder import Finder
 from gui._window.pages import PAGES, Chart, charts
-from gui._window.parts import Card, discard, label, row
+from gui._window.parts import Card, column, discard, label, named, row, scrolling, unfocused
 from gui._window.plot import AXIS_HEIGHT, Readings, TimePlot
 from gui._window.recording import Recording
 from gui._window.theme import font, veil
@@ -24,7 +24,7 @@ class Scope(Card):
         self._runs: Sequence[Recording] = ()
         self._drawn: object = None
         self.plots: list[TimePlot] = []
-        self.tabs = QTabBar(drawBase=False, expanding=False, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.tabs = unfocused(QTabBar(drawBase=False, expanding=False))
         for page in PAGES:
             self.tabs.addTab(page)
         self.notice = label(style="notice")
@@ -32,16 +32,12 @@ class Scope(Card):
         self.finder = Finder()
         self.empty = label(style="muted", wrap=True)
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._page = QWidget(objectName="bare")
-        self._stack = QVBoxLayout(self._page, spacing=0)
-        self._stack.setContentsMargins(0, 0, 0, 0)
-        self._stack.addWidget(self.empty)
-        scroll = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
-        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        scroll.setWidget(self._page)
+        self._stack = column(self.empty, spacing=0)
+        page_of_plots = named(QWidget(), "bare")
+        page_of_plots.setLayout(self._stack)
         self.body.setContentsMargins(6, 2, 8, 6)
         self.body.addLayout(row(self.tabs, None, self.notice))
-        self.body.addLayout(row(self.finder, scroll), 1)
+        self.body.addLayout(row(self.finder, scrolling(page_of_plots)), 1)
         self.tabs.currentChanged.connect(lambda: self._arrange())
         self.finder.changed.connect(lambda: self._arrange())
 
@@ -93,6 +89,6 @@ class Scope(Card):
                 plot.draw(self._runs)
 
     def read(self, now: Readings, stale: bool) -> None:
-        moments = [[run.at(t) for run in self._runs] for t in self._timeline.cursors] or [now]
+        at_cursors = [[run.at(t) for run in self._runs] for t in self._timeline.cursors]
         for plot in self.plots:
-            plot.read(moments, stale)
+            plot.read(at_cursors or [now], stale)

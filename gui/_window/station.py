@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from gui._station.catalogue import Choice, pack
+from gui._station.catalogue import Choice, Table, pack
 from gui._station.pipe import Message
+from gui._window.live import LiveRun
+from rig._control.controller import Controller
 from gui._window.process import Helper
 from gui._window.project import Project
 from gui._window.recording import Recording
@@ -18,7 +20,6 @@ from rig._errors import RigError
 from rig._log.feed import Feed, FeedReader
 from rig._safety.faults import Fault
 
-_STALE = 0.3  # s without a sample
 _INSIST = 0.5  # s after a stop that is not heeded: a signal breaks out of a stuck controller
 _KILL = 4.0  # s after it; by then the device's watchdog has long turned the motors off
 
@@ -30,6 +31,7 @@ class Stage(Enum):
     ARMING = "Arming"
     ARMED = "Armed"
     STOPPING = "Stopping"
+    LENT = "Measuring"
 
 
 class Target(NamedTuple):
@@ -43,35 +45,35 @@ PLANT, TWIN = Target("plant"), Target("twin")
 class Station(QObject):
     changed = Signal()  # the stage, the fault or the controller in charge
     began = Signal(object)  # with the run's Recording
-    ended = Signal()
+    stopping = Signal()
     problem = Signal(str)
+    asked = Signal(str)  # before homing moves anything: answer with `agree` or `stop`
+    refused = Signal(str, object)  # by the rehearsal, with a function that goes ahead anyway
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.stage = Stage.OFFLINE
         self.project: Project | None = None
+        self.target = PLANT
         self.device: Message = {}  # as the host described it
+        self.doing = ""  # while arming
+        self.rehearse = True
         self.fault: Fault | None = None  # latched until cleared
         self.summary: dict[str, Any] | None = None  # of the last run
-        self.recording: Recording | None = None
-        self.missed = 0
+        self.run: LiveRun | None = None  # the present one, or the last
         self._host: Helper | None = None
         self._adviser: Helper | None = None
-        self._feed: Feed | None = None
-        self._runs = 0
+        self._number = 0  # of the latest run or check: answers about earlier ones are dropped
+        self._checking: tuple[int, Choice, dict[str, Any]] | None = None
 
     @property
     def live(self) -> bool:
         """Whether the motors may be on."""
-        return self.stage in (Stage.ARMING, Stage.ARMED, Stage.STOPPING)
+        return self.stage in (Stage.ARMING, Stage.ARMED, Stage.STOPPING, Stage.LENT)
 
     @property
-    def silence(self) -> float:
-        """s since the last sample of a run, once that is long enough to matter; otherwise 0."""
-        if self._feed is None or self.recording is None:
-            return 0.0
-        waited = time.monotonic() - self._heard
-        return waited if waited > max(_STALE, 3 * self.recording.bench.loop.period) else 0.0
+    def checking(self) -> bool:
+        return self._checking is not None
 
     def adopt(self, project: Project) -> None:
         self.disconnect_rig()
@@ -79,6 +81,7 @@ class Station(QObject):
         if self._adviser is None:
             self._adviser = Helper(self, "gui._station.adviser")
             self._adviser.said.connect(self._advised)
+            self._adviser.died.connect(self._adviser_died)
         self._adviser.send("rig", rig=pack(project.bench))
         self.changed.emit()
 
@@ -88,16 +91,15 @@ class Station(QObject):
         self._host = host = Helper(self, "gui._station.host")
         host.said.connect(self._told)
         host.died.connect(self._host_died)
-        tables = [choice.table for choice in self.project.choices]
-        rig = pack(self.project.bench)
+        rig, tables = pack(self.project.bench), self._tables()
         host.send("connect", rig=rig, target=target.kind, port=target.port, controllers=tables)
-        self.fault = None
+        self.target, self.fault = target, None
         self._enter(Stage.CONNECTING)
 
     def disconnect_rig(self) -> None:
         """Stops first, and waits for the log to be closed."""
         self.stop()
-        while self.live and self._host:
+        while self._host and self.run and self.run.running:
             self._host.process.waitForReadyRead(50)
             self.poll()
         if host := self._host:
@@ -112,27 +114,50 @@ class Station(QObject):
             self._adviser = None
             adviser.dismiss(patience=0.2)
 
-    def usable(self, choice: Choice) -> bool:
+    def lend(self) -> None:
+        """Give the port up to a command that moves the motors. `stopping` must stop it."""
+        device = self.device
+        self.disconnect_rig()
+        self.device = device
+        self._enter(Stage.LENT)
+
+    def take_back(self) -> None:
+        connected, self.device = bool(self.device), {}
+        self._enter(Stage.OFFLINE)
+        if connected and self.target.kind != "port":  # opening a port resets some boards
+            self.connect_rig(self.target)
+
+    def suits(self, choice: Choice) -> bool:
         return choice.kind not in self.device.get("refused", ())
 
-    def arm(self, duration: float | None = None) -> None:
+    def arm(self, duration: float | None = None, rehearse: bool = True) -> None:
         if not (self.stage is Stage.READY and self.project and self._host) or self.fault:
             return
-        active = self.project.active
-        others = [c for c in self.project.choices if c is not active and self.usable(c)]
-        self._armed_with = [active, *others]
-        tables = [choice.table for choice in self._armed_with]
-        self._host.send("arm", controllers=tables, duration=duration, folder=self.project.folder)
+        self._duration, self.doing = duration, ""
+        order = {"controllers": self._tables(), "rehearse": rehearse and self._rehearses}
+        self._host.send("arm", duration=duration, folder=self.project.folder, **order)
         self._enter(Stage.ARMING)
 
+    def agree(self) -> None:
+        if self.stage is Stage.ARMING and self._host:
+            self._host.send("yes")
+
     def stop(self) -> None:
-        self._request(kind="stop")
-        if self.stage in (Stage.ARMING, Stage.ARMED):
-            self._stopped, self._insisted = time.monotonic(), False
-            self._enter(Stage.STOPPING)
+        if self.stage is Stage.ARMED and self.run:
+            self.run.request(kind="stop")
+        elif self.stage is Stage.ARMING and self._host:
+            self._host.send("cancel")
+        else:
+            if self.stage is Stage.LENT:
+                self.stopping.emit()
+            return
+        self._stopped, self._insisted, self._checking = time.monotonic(), False, None
+        self._enter(Stage.STOPPING)
 
     def clear_fault(self) -> None:
         self.fault = None
+        if self._host:
+            self._host.send("clear")
         self.changed.emit()
 
     def park(self) -> None:
@@ -145,91 +170,126 @@ class Station(QObject):
         self._request(kind="push", torque=torque)
 
     def apply(self, choice: Choice, values: dict[str, Any]) -> None:
-        """Put a controller in charge, with these checked values."""
-        assert self.project
-        if self._feed and choice is not self.project.active:
-            self._request(kind="switch", to=self._armed_with.index(choice), values=values)
-        elif changes := {k: v for k, v in values.items() if v != choice.values.get(k)}:
-            self._request(kind="tune", values=changes)
-        choice.values, self.project.active = values, choice
-        self.changed.emit()
+        """Put a controller in charge, with these checked values. A run may first try them out."""
+        run = self.run
+        designs = choice.law._prepare is not Controller._prepare
+        if not (self.stage is Stage.ARMED and run and (self._rehearses or designs)):
+            self._commit(choice, values)
+        elif self._adviser is None:
+            self.problem.emit("The change cannot be checked. Stop, and reload the rig file.")
+        else:
+            self._number += 1
+            self._checking = self._number, choice, values
+            self._adviser.send(
+                "check",
+                number=self._number,
+                table={"kind": choice.kind, **values},
+                changed=bool(run.changes(choice.kind, values)),
+                rehearse=self._rehearses,
+                position=run.position,
+                delay=run.delay,
+            )
+            self.changed.emit()
 
     def poll(self) -> None:
         """Call this from the event loop, at each frame: without it, the motors go off."""
-        if self._feed:
-            self._feed.operator_beat[0] += 1
-            self._take()
-        if self.stage is Stage.STOPPING and self._host and self._feed:
+        if not (self._host and self.live):
+            return
+        if not (self.run and self.run.running):
+            self._host.send("beat")
+            return
+        self.run.poll()
+        # Once the feed is finished the motors are off, and the log is being closed.
+        if self.stage is Stage.STOPPING and not self.run.finished:
             waited = time.monotonic() - self._stopped
-            if self._reader.finished:  # the motors are off, and the log is being closed
-                return
             if waited > _KILL:
                 self._host.process.kill()
             elif waited > _INSIST and not self._insisted:
                 self._insisted = True
                 self._host.process.terminate()
 
-    def _take(self) -> None:
-        assert self.recording is not None
-        self.recording.note(self._reader.events())
-        if len(rows := self._reader.rows()):
-            self._heard = time.monotonic()
-            self.missed += int(rows[:, 1].sum())
-            self.recording.append(rows)
+    @property
+    def _rehearses(self) -> bool:
+        return self.rehearse and bool(self.device.get("rehearses"))
+
+    def _tables(self) -> list[Table]:
+        """The active controller's, and then those that a run should be able to switch to."""
+        assert self.project
+        active = self.project.active
+        others = [c for c in self.project.choices if c is not active and c.standby]
+        return [choice.table for choice in (active, *filter(self.suits, others))]
+
+    def _commit(self, choice: Choice, values: dict[str, Any]) -> None:
+        assert self.project
+        if self.stage is Stage.ARMED and self.run:
+            self.run.command(choice.kind, values)
+        choice.values, choice.standby, self.project.active = values, True, choice
+        self.changed.emit()
 
     def _request(self, **request: Any) -> None:
-        if self._feed:
-            self._feed.request(request)
+        if self.stage is Stage.ARMED and self.run:
+            self.run.request(**request)
 
     def _enter(self, stage: Stage) -> None:
         self.stage = stage
         self.changed.emit()
 
     def _told(self, message: Message) -> None:
+        stage, text = self.stage, message.get("text", "")
+        if fault := message.get("fault"):
+            self.fault = Fault(**fault)
         match message["kind"]:
             case "connected":
                 self.device = message
                 self._enter(Stage.READY)
+            case "tell":
+                self.doing = text
+                self.changed.emit()
+            case "ask" if stage is Stage.ARMING:
+                self.asked.emit(text)
             case "feed":
                 self._begin(message)
             case "ended":
                 self.summary = message["summary"]
-                self.fault = message["fault"] and Fault(**message["fault"])
                 self._end(Stage.READY)
-                self.ended.emit()
             case "cancelled":
                 self._end(Stage.READY)
-            case "error":
-                connecting = self.stage is Stage.CONNECTING
+            case "refused":
                 self._end(Stage.READY)
-                if connecting:
+                if stage is Stage.ARMING:
+                    self.refused.emit(f"Not armed. {text}", lambda: self.arm(self._duration, False))
+            case "error":
+                self._end(Stage.READY)
+                if stage is Stage.CONNECTING or message.get("lost"):
                     self.disconnect_rig()
-                self.problem.emit(message["text"])
+                self.problem.emit(text)
 
     def _begin(self, message: Message) -> None:
         """The motors are armed only once the window is ready to stop them."""
-        assert self._host and self._adviser and self.project
-        try:
-            feed = Feed.attach(message["name"]) if self.stage is Stage.ARMING else None
-        except RigError:
-            feed = None
-        if feed is None:
+        assert self._host and self.project
+        if self.stage is not Stage.ARMING:
             self._host.send("cancel")
             return
-        self.recording = Recording.live(feed.header, self.project.bench, Path(message["log"]))
-        self._feed, self._reader = feed, FeedReader(feed)
-        self.missed, self.summary, self._runs = 0, None, self._runs + 1
-        self.began.emit(self.recording)
-        self._heard = time.monotonic()
-        self._adviser.send("follow", name=feed.name, run=self._runs)
+        try:
+            self.run = LiveRun(message, self.project)
+        except RigError as error:
+            self._host.send("cancel")
+            self.problem.emit(str(error))
+            return
+        self.summary, self._number = None, self._number + 1
+        self._followed = self._number
+        self.began.emit(self.run.recording)
+        if self._adviser:
+            self._adviser.send("follow", name=message["name"], run=self._followed)
         self._host.send("go")
         self._enter(Stage.ARMED)
+        if message["warnings"]:
+            self.problem.emit("\n".join(message["warnings"]))
 
     def _end(self, stage: Stage) -> None:
-        if self._feed:
-            self._take()
-            self._feed = None
-            del self._reader  # and with it, the shared memory
+        self._checking = None
+        if self.run:
+            self.run.end()
         self._enter(stage)
 
     def _host_died(self) -> None:
@@ -241,7 +301,28 @@ class Station(QObject):
         motors = " The device's watchdog turns the motors off." if was_live else ""
         self.problem.emit(f"The loop's process ended unexpectedly.{motors} Connect again.")
 
+    def _adviser_died(self) -> None:
+        self._adviser = self._checking = None
+        self.changed.emit()
+        self.problem.emit("The model's process ended, so there is no shadow. Reload the rig file.")
+
     def _advised(self, message: Message) -> None:
-        if message["kind"] == "shadow" and message["run"] == self._runs:
-            assert self.recording is not None
-            self.recording.append_shadow(np.array(message["rows"]))
+        if message["kind"] == "shadow":
+            if self.run and message["run"] == self._followed:
+                self.run.recording.append_shadow(np.array(message["rows"]))
+        elif self._checking and self._checking[0] == message["number"]:
+            (_, choice, values), self._checking, run = self._checking, None, self.run
+
+            def go_ahead() -> None:
+                if self.run is run and self.stage is Stage.ARMED:
+                    self._commit(choice, values)
+
+            self.changed.emit()
+            if error := message.get("error"):
+                self.problem.emit(f"Not applied. {error}")
+            elif refusal := message.get("refusal"):
+                self.refused.emit(f"Not applied. {refusal}", go_ahead)
+            else:
+                go_ahead()
+                if message.get("warnings"):
+                    self.problem.emit("\n".join(message["warnings"]))

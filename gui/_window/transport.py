@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QSlider, QWidget
 
-from gui._window.parts import button, label, row
+from gui._window.parts import button, label, row, unfocused
 from gui._window.timeline import Timeline
 from gui._window.words import time_text
 
@@ -15,15 +15,16 @@ class Transport(QWidget):
     def __init__(self, timeline: Timeline) -> None:
         super().__init__()
         self._timeline, self._live = timeline, False
-        no_focus = Qt.FocusPolicy.NoFocus
         self.play = button("Play", self.toggle, "Pause or replay the view; a run goes on (Ctrl+P)")
         self.play.setFixedWidth(60)
         self.follow = button("Live", timeline.follow, "Keep up with the run (Ctrl+L)")
-        self.speed = QComboBox(toolTip="Replay speed", focusPolicy=no_focus)
+        self.speed = unfocused(QComboBox())
+        self.speed.setToolTip("Replay speed")
         self.speed.addItems([f"{speed:g}×" for speed in _SPEEDS])
         self.speed.setCurrentIndex(_SPEEDS.index(1.0))
         self.speed.activated.connect(lambda k: setattr(timeline, "speed", _SPEEDS[k]))
-        self.slider = QSlider(Qt.Orientation.Horizontal, maximum=_STEPS, focusPolicy=no_focus)
+        self.slider = unfocused(QSlider(Qt.Orientation.Horizontal))
+        self.slider.setMaximum(_STEPS)
         self.slider.setPageStep(_STEPS // 20)
         self.slider.actionTriggered.connect(self._slid)
         self.time = label()

@@ -3,11 +3,12 @@
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QComboBox, QGridLayout, QScrollArea, QWidget
 
 from gui._station.catalogue import Choice
 from gui._window.fields import Field, bounds_of, units_of
-from gui._window.parts import Card, button, label, row
+from gui._window.parts import Card, button, label, named, row, scrolling
 from gui._window.station import Stage, Station
 from rig._errors import RigError
 from rig._file.parameters import parameters_of
@@ -23,22 +24,22 @@ class Tuning(Card):
         self._shown: tuple[Choice, dict[str, Any], dict[str, Any]] | None = None
         self._offered: list[Choice] = []
         self.fields: dict[str, Field] = {}
-        self.kind = QComboBox(focusPolicy=Qt.FocusPolicy.StrongFocus)
+        self.kind = QComboBox()
         self.kind.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.kind.activated.connect(self._chosen)
         self.head.addWidget(self.kind, 20)
-        self._scroll = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
-        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._scroll = scrolling()
         self.message = label(style="problem", wrap=True)
         self.message.hide()
+        self.checking = label("Checking…", "muted")
         self.switch = button("Switch to it", self._enter, "Hand over smoothly, with these values")
         self.revert = button("Revert", self._revert, "Go back to the values in the rig file")
         self.save = button("Save", self.save_wanted.emit, "Write these values into the rig file")
         self.body.addWidget(self._scroll, 1)
         self.body.addWidget(self.message)
-        self.body.addLayout(row(self.switch, None, self.revert, self.save))
+        self.body.addLayout(row(self.switch, self.checking, None, self.revert, self.save))
         station.changed.connect(self._update)
 
     @property
@@ -49,13 +50,19 @@ class Tuning(Card):
         station, project = self._station, self._station.project
         if project is None:
             return
-        offered = [c for c in project.choices if c is project.active or station.usable(c)]
+        offered = [c for c in project.choices if c is project.active or station.suits(c)]
         if list(map(id, offered)) != list(map(id, self._offered)):
             self._offered = offered
             self.kind.clear()
             self.kind.addItems([choice.kind for choice in offered])
         if station.stage is not Stage.ARMED:
             self.kind.setCurrentIndex(list(map(id, offered)).index(id(project.active)))
+        menu, armed = self.kind.model(), station.run if station.stage is Stage.ARMED else None
+        assert isinstance(menu, QStandardItemModel)
+        for k, each in enumerate(offered):
+            ready = armed is None or each.kind in armed.tracks
+            menu.item(k).setEnabled(ready)
+            menu.item(k).setToolTip("" if ready else "Choose it once with the motors off first")
         choice = self.choice
         if not self._shown or self._shown[0] is not choice:
             self._build(choice)
@@ -65,12 +72,14 @@ class Tuning(Card):
         self.switch.setVisible(waiting)
         self.revert.setEnabled(choice.values != choice.baseline)
         self.save.setEnabled(not waiting)
-        self.setEnabled(station.stage not in (Stage.ARMING, Stage.STOPPING))
+        self.checking.setVisible(station.checking)
+        self.setEnabled(station.stage is Stage.ARMED or not station.live)
 
     def _build(self, choice: Choice) -> None:
         assert self._station.project
-        form = QWidget(objectName="bare")
-        grid = QGridLayout(form, horizontalSpacing=6, verticalSpacing=0)
+        form = named(QWidget(), "bare")
+        grid = QGridLayout(form)
+        grid.setVerticalSpacing(0)
         grid.setContentsMargins(0, 2, 0, 0)
         self.fields, self._shown = {}, None
         for k, (name, parameter) in enumerate(parameters_of(choice.law).items()):

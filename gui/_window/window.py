@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QGuiApplication
@@ -13,9 +14,11 @@ from gui._window.files import Files
 from gui._window.health import Health
 from gui._window.menus import build_menus
 from gui._window.panels import Panels
+from gui._window.errands import Errand
+from gui._window.parts import column
 from gui._window.process import Jobs
 from gui._window.project import Project
-from gui._window.station import Station, Target
+from gui._window.station import Stage, Station, Target
 from gui._window.theme import choose_theme, palette, style_sheet
 from rig._errors import RigError
 from rig._safety.faults import Fault
@@ -27,7 +30,8 @@ _HEALTH_EVERY = 0.25  # s
 class Window(QMainWindow):
     def __init__(self, settings: QSettings | None = None) -> None:
         """Without `settings`, the layout is neither recalled nor kept."""
-        super().__init__(windowTitle="torquebench")
+        super().__init__()
+        self.setWindowTitle("torquebench")
         self._settings = settings
         self.theme_name = str(settings.value("theme", "system")) if settings else "system"
         self._dress()
@@ -37,10 +41,8 @@ class Window(QMainWindow):
         self.health = Health(self.station, self.jobs)
         self.setStatusBar(self.health)
         self.setCentralWidget(centre := QWidget())
-        layout = QVBoxLayout(centre, spacing=6)
+        centre.setLayout(layout := column(self.controls, self.alarm, self.banner, spacing=6))
         layout.setContentsMargins(8, 4, 8, 0)
-        for widget in (self.controls, self.alarm, self.banner):
-            layout.addWidget(widget)
         layout.addWidget(self.panels, 1)
         room = self.screen().availableSize()
         self.resize(min(1500, room.width()), min(900, room.height()))
@@ -50,9 +52,12 @@ class Window(QMainWindow):
         centre.setFocus()
 
         self._fault: Fault | None = None
+        self._asking = False
         self.station.changed.connect(self._station_changed)
         self.station.began.connect(self.banner.hide)
         self.station.problem.connect(self.complain)
+        self.station.asked.connect(self._ask)
+        self.station.refused.connect(self._offer_override)
         self.jobs.failed.connect(self.complain)
         self.panels.tuning.save_wanted.connect(self.files.save_rig)
         self.panels.runs.changed.connect(self._runs_changed)
@@ -96,12 +101,26 @@ class Window(QMainWindow):
         self._restyle()
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        self.station.stop()
+        for errand in self.findChildren(Errand):
+            errand.close()
         self.station.close()
         self.clock.stop()
         _application().removeEventFilter(self._keys)
         self._remember()
 
+    def _ask(self, question: str) -> None:
+        self._asking = True
+        answers = ("Go ahead", self.station.agree), ("Cancel", self.station.stop)
+        self.banner.say("problem", question, "", *answers)
+
+    def _offer_override(self, reason: str, go_ahead: Callable[[], object]) -> None:
+        self.banner.say("problem", "", reason, ("Do it anyway", go_ahead), ("Dismiss", lambda: None))
+
     def _station_changed(self) -> None:
+        if self._asking and self.station.stage is not Stage.ARMING:
+            self._asking = False
+            self.banner.hide()
         if (fault := self.station.fault) is not self._fault:
             self._fault = fault
             self.alarm.hide()
@@ -130,7 +149,8 @@ class Window(QMainWindow):
         panels, scope = self.panels, self.panels.scope
         self.restoreGeometry(settings.value("geometry"))
         for splitter in (panels, panels.left, panels.right):
-            splitter.restoreState(settings.value(f"{splitter.objectName()}/sizes", b""))
+            sizes: Any = settings.value(f"{splitter.objectName()}/sizes", b"")
+            splitter.restoreState(sizes)
             if settings.value(f"{splitter.objectName()}/hidden", False, bool):
                 splitter.hide()
         scope.finder.picked = [str(name) for name in settings.value("signals", [], list)]  # type: ignore[attr-defined]

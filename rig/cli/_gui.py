@@ -37,6 +37,10 @@ def command(
         typer.Option("--port", metavar="PORT", help="Connect to the bench on this serial port."),
     ] = None,
     settings: Settings = None,
+    no_rehearsal: Annotated[
+        bool,
+        typer.Option("--no-rehearsal", help="Arm and tune a bench without simulating it first."),
+    ] = False,
     screenshot: Screenshot = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -68,6 +72,7 @@ def command(
     from sim._demo import scratch_folder
 
     visit = Visit(target=Target("port", port) if port else PLANT, logs=logs, screenshot=screenshot)
+    visit.rehearse = not no_rehearsal
     if rigs:
         visit.project = Project(rigs[0], changes)
         if screenshot and not port:  # a picture of a simulation is of a running one

@@ -1,0 +1,196 @@
+"""Measuring the actuator and fitting the model, from the window. Each is its `rig` command."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer, QUrl, Signal
+from PySide6.QtGui import QCloseEvent, QDesktopServices, QFontDatabase, QTextCursor
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QPlainTextEdit, QProgressBar, QWidget
+
+from gui._window.banner import Banner
+from gui._window.parts import button, column, label, row
+from gui._window.process import Helper
+from gui._window.project import Project
+from gui._window.station import Stage, Station, Target
+from rig._errors import RigError
+from rig._log.run import to_json
+from rig._loop.session import new_log_name
+from rig._procedures.catalogue import installed
+
+_KILL = 5.0  # s after a stop that is not heeded
+_ENDINGS = {0: "Done.", 1: "Done, but a check failed.", 2: "It could not start.", 3: "A fault."}
+
+
+class Errand(QWidget):
+    """A window of its own. The command's words appear as it says them."""
+
+    rig_wanted = Signal(object)  # the path of the rig file that the command wrote
+    moves = False
+
+    def __init__(self, parent: QWidget, station: Station, title: str, about: str) -> None:
+        super().__init__(parent, Qt.WindowType.Window)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        assert station.project
+        self._station = station
+        self._project: Project = station.project
+        self._helper: Helper | None = None
+        self._stopped: float | None = None
+        self.options = QWidget()
+        self.output = QPlainTextEdit(readOnly=True, maximumBlockCount=5000)
+        self.output.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.question, self.state = Banner(), label(style="heading")
+        self.progress = QProgressBar(maximum=0, textVisible=False)
+        self.progress.setFixedSize(140, 12)
+        self.report = button("Open the report", self._open_report)
+        self.use = button("Open the new rig file", lambda: self.rig_wanted.emit(self._out))
+        self.start = button("Start", self._start, style="arm")
+        self.stop = button("STOP", self._stop, style="stop")
+        layout = column(label(about, wrap=True), self.options, self.output, self.question, spacing=8)
+        layout.addLayout(
+            row(self.state, self.progress, None, self.report, self.use, self.start, self.stop)
+        )
+        layout.setContentsMargins(10, 10, 10, 10)
+        self.setLayout(layout)
+        self.resize(800, 540)
+        for widget in (self.progress, self.report, self.use):
+            widget.hide()
+        self._beats = QTimer(self, interval=100)
+        self._beats.timeout.connect(self._beat)
+        station.stopping.connect(self._stop_moving)
+
+    def arguments(self) -> list[str]:
+        """The command and what it works on. Raises `RigError` if it cannot start now."""
+        raise NotImplementedError
+
+    def _start(self) -> None:
+        project = self._project
+        try:
+            if self._station.live:
+                raise RigError("The motors are on. Stop them first.")
+            stem = new_log_name(project.bench, project.folder).with_suffix("")
+            arguments = self.arguments()
+        except RigError as error:
+            self.question.say("problem", "", str(error))
+            return
+        self._out, self._report = (Path(f"{stem}-{arguments[0]}{x}") for x in (".toml", ".html"))
+        arguments += [f"--out={self._out}", f"--report={self._report}"]
+        if self.moves:
+            arguments += [f"--logs={stem}-{arguments[0]}"]
+            arguments += [f"--set={key}={to_json(value)}" for key, value in project.changes.items()]
+            self._station.lend()
+        self._stopped = None
+        self._helper = Helper(self, "gui._station.errand", "moves" * self.moves, *arguments, mute=True)
+        self._helper.process.readyReadStandardError.connect(self._print)
+        self._helper.said.connect(self._ask)
+        self._helper.died.connect(self._ended)
+        self._beats.start()
+        self.output.clear()
+        self._show_running("Running", True)
+
+    def _show_running(self, state: str, running: bool) -> None:
+        self.state.setText(state)
+        self.question.hide()
+        self.progress.setVisible(running)
+        self.report.setVisible(not running and self._report.exists())
+        self.use.setVisible(not running and self._out.exists())
+        for widget in (self.start, self.options):
+            widget.setEnabled(not running)
+
+    def _print(self) -> None:
+        if self._helper:
+            said = bytes(self._helper.process.readAllStandardError().data())
+            self.output.moveCursor(QTextCursor.MoveOperation.End)
+            self.output.insertPlainText(said.decode(errors="replace"))
+            self.output.ensureCursorVisible()
+
+    def _ask(self) -> None:
+        self._print()
+        question = self.output.toPlainText().rpartition("\n")[2].removesuffix("[y/N] ")
+        answers = ("Yes", lambda: self._answer("yes")), ("No", lambda: self._answer("no"))
+        self.question.say("problem", question, "", *answers)
+
+    def _answer(self, answer: str) -> None:
+        if self._helper:
+            self.output.insertPlainText(f"{answer}\n")
+            self._helper.send(answer)
+
+    def _beat(self) -> None:
+        if self._helper:
+            self._helper.send("beat")
+            if self._stopped and time.monotonic() - self._stopped > _KILL:
+                self._helper.process.kill()
+
+    def _stop_moving(self) -> None:
+        if self.moves:
+            self._stop()
+
+    def _stop(self) -> None:
+        if self._helper and not self._stopped:
+            self._helper.send("cancel")
+            self._stopped = time.monotonic()
+            self._show_running("Stopping", True)
+        self._station.stop()
+
+    def _ended(self) -> None:
+        assert self._helper
+        self._print()
+        ending = _ENDINGS.get(self._helper.process.exitCode(), "It ended early.")
+        self._helper.deleteLater()
+        self._release()
+        self._show_running("Stopped." if self._stopped else ending, False)
+
+    def _release(self) -> None:
+        self._helper = None
+        self._beats.stop()
+        if self.moves and self._station.stage is Stage.LENT:
+            self._station.take_back()
+
+    def _open_report(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(self._report.resolve()))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self._helper:
+            self._helper.dismiss(patience=_KILL if self.moves else 1.0)
+            self._release()
+
+
+class Measure(Errand):
+    moves = True
+
+    def __init__(self, parent: QWidget, station: Station, target: Target) -> None:
+        self._port = target.port
+        self._simulated = target.kind != "port"
+        where = "the simulated plant" if self._simulated else target.port or "the rig file's driver"
+        about = f"Tests the actuator on {where}, and writes its datasheet and a new rig file."
+        asks = "" if self._simulated else " It says what will move, and asks first."
+        super().__init__(parent, station, "Measure the actuator", about + asks)
+        grid, listed = QGridLayout(self.options), self._project.bench.measure.tests
+        grid.setContentsMargins(0, 0, 0, 0)
+        self.tests: dict[str, QCheckBox] = {}
+        known = installed()
+        for k, name in enumerate(dict.fromkeys([*known, *(listed or ())])):
+            self.tests[name] = box = QCheckBox(name)
+            box.setChecked(name in listed if listed else not known[name]._long)
+            grid.addWidget(box, k // 5, k % 5)
+
+    def arguments(self) -> list[str]:
+        if not (tests := [name for name, box in self.tests.items() if box.isChecked()]):
+            raise RigError("Tick at least one test.")
+        # A rig file may name a port, which must stay shut while the window says SIMULATION.
+        device = ["--set=driver.kind=sim"] if self._simulated else []
+        device += [f"--port={self._port}"] if self._port else []
+        return ["measure", str(self._project.path.resolve()), *tests, *device]
+
+
+class Fit(Errand):
+    def __init__(self, parent: QWidget, station: Station, data: Sequence[Path]) -> None:
+        self._data = [str(path.resolve()) for path in data]
+        names = ", ".join(path.name for path in data)
+        about = f"Fits the model to {names}, and writes a report and a new rig file. Nothing moves."
+        super().__init__(parent, station, "Fit the model", about)
+        self.options.hide()
+
+    def arguments(self) -> list[str]:
+        return ["fit", str(self._project.path.resolve()), *self._data]
