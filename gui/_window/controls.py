@@ -3,10 +3,10 @@
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QComboBox, QWidget
-from rig._device.ports import list_ports
 
 from gui._window.parts import button, label, restyle, row
 from gui._window.station import PLANT, TWIN, Stage, Station, Target
+from rig._device.ports import list_ports
 
 _SIMULATED = {"Simulated plant": PLANT, "Twin on a serial port": TWIN}
 _OWN = "The rig file's driver"
@@ -42,7 +42,9 @@ class _Ports(QComboBox):
         self.addItems([*_SIMULATED, _OWN])
         for port in list_ports():
             self.addItem(port.port)
-            self.setItemData(self.count() - 1, port.likely or port.description, Qt.ItemDataRole.ToolTipRole)
+            self.setItemData(
+                self.count() - 1, port.likely or port.description, Qt.ItemDataRole.ToolTipRole
+            )
         self.setCurrentIndex(self.findText(typed))
         self.setEditText(typed)
         super().showPopup()

@@ -47,7 +47,9 @@ class Errand(QWidget):
         self.use = button("Open the new rig file", lambda: self.rig_wanted.emit(self._out))
         self.start = button("Start", self._start, style="arm")
         self.stop = button("STOP", self._stop, style="stop")
-        layout = column(label(about, wrap=True), self.options, self.output, self.question, spacing=8)
+        layout = column(
+            label(about, wrap=True), self.options, self.output, self.question, spacing=8
+        )
         layout.addLayout(
             row(self.state, self.progress, None, self.report, self.use, self.start, self.stop)
         )
@@ -58,7 +60,8 @@ class Errand(QWidget):
             widget.hide()
         self._beats = QTimer(self, interval=100)
         self._beats.timeout.connect(self._beat)
-        station.stopping.connect(self._stop_moving)
+        if self.moves:
+            station.stopping.connect(self._cancel)
 
     def arguments(self) -> list[str]:
         """The command and what it works on. Raises `RigError` if it cannot start now."""
@@ -81,7 +84,9 @@ class Errand(QWidget):
             arguments += [f"--set={key}={to_json(value)}" for key, value in project.changes.items()]
             self._station.lend()
         self._stopped = None
-        self._helper = Helper(self, "gui._station.errand", "moves" * self.moves, *arguments, mute=True)
+        self._helper = Helper(
+            self, "gui._station.errand", "moves" * self.moves, *arguments, mute=True
+        )
         self._helper.process.readyReadStandardError.connect(self._print)
         self._helper.said.connect(self._ask)
         self._helper.died.connect(self._ended)
@@ -122,16 +127,15 @@ class Errand(QWidget):
             if self._stopped and time.monotonic() - self._stopped > _KILL:
                 self._helper.process.kill()
 
-    def _stop_moving(self) -> None:
-        if self.moves:
-            self._stop()
-
     def _stop(self) -> None:
+        self._station.stop()
+        self._cancel()
+
+    def _cancel(self) -> None:
         if self._helper and not self._stopped:
             self._helper.send("cancel")
             self._stopped = time.monotonic()
             self._show_running("Stopping", True)
-        self._station.stop()
 
     def _ended(self) -> None:
         assert self._helper

@@ -113,7 +113,9 @@ class Files:
 
     def ask_controllers(self) -> None:
         kinds = "Python files (*.py)"
-        ask_path(self._window, "Add controllers", kinds, lambda paths: self.add_controllers(paths[0]))
+        ask_path(
+            self._window, "Add controllers", kinds, lambda paths: self.add_controllers(paths[0])
+        )
 
     def add_controllers(self, path: Path) -> None:
         window, station, project = self._window, self._window.station, self._window.station.project
@@ -129,7 +131,9 @@ class Files:
             station.apply(new[0], new[0].values)
 
         if project:
-            window.jobs.start(f"Loading {path.name}", lambda _: defined_in(project.bench, path), found)
+            window.jobs.start(
+                f"Loading {path.name}", lambda _: defined_in(project.bench, path), found
+            )
 
     def measure(self) -> Errand:
         window = self._window

@@ -63,7 +63,8 @@ def _settle(chart: Chart, runs: Sequence[Recording]) -> Chart:
         text = trace.label or runs[trace.run].channels[trace.name].source
         return trace._replace(label=f"#{trace.run + 1} {text}" if trace.run else text)
 
-    return chart._replace(unit=unit, traces=tuple(map(labelled, own + laid)))
+    limited = f"limit{chart.joint}" in runs[0].channels  # a twin's own log knows of no limits
+    return Chart(chart.title, unit, tuple(map(labelled, own + laid)), chart.joint * limited)
 
 
 def _chart(title: str, *traces: Trace, joint: int = 0) -> Chart:

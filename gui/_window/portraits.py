@@ -15,6 +15,7 @@ from gui._window.recording import Recording
 from gui._window.theme import BLUE, GREY, pen, theme
 from gui._window.words import unit_text
 from rig._file.bench import Bench
+from rig._file.units import joint_unit
 from rig._log.run import Rows
 from rig._model.parameters import describe
 from rig._safety.limits import feasible
@@ -37,7 +38,7 @@ def torque_band(bench: Bench, j: int, speeds: Rows, temperature: float | None = 
 
 
 class _Portrait(Card):
-    axes: tuple[tuple[str, str], tuple[str, str]]  # for x and y: the channel, and its name
+    axes: tuple[tuple[str, str, str], ...]  # for x and y: the channel, its name and its unit
 
     def __init__(self, title: str) -> None:
         super().__init__(title)
@@ -74,10 +75,11 @@ class _Portrait(Card):
         self.body.addWidget(plot, 1)
         self.joint, t = self._choice.checkedId(), theme()
         sides = plot.getAxis("bottom"), plot.getAxis("left")
-        self._names = [f"{name}{self.joint + 1}" for name, _ in self.axes]
-        for side, name, (_, words) in zip(sides, self._names, self.axes, strict=True):
-            unit = unit_text(self._runs[0].channels[name].unit) if self._runs else ""
-            side.name(f"{'force' if unit == 'N' else words} ({unit})" if unit else words)
+        self._names = [f"{name}{self.joint + 1}" for name, _, _ in self.axes]
+        for side, (_, words, template) in zip(sides, self.axes, strict=True):
+            sliding = bool(self._runs) and self._runs[0].bench.sliding[self.joint]
+            words = words.replace("torque", "force") if sliding else words
+            side.name(f"{words} ({unit_text(joint_unit(template, sliding))})")
         sides[0].setHeight(30)
         sides[1].setWidth(48)
         self.backdrop = Backdrop(plot.plotItem.vb, sides)
@@ -118,7 +120,7 @@ class _Portrait(Card):
 
 
 class PhasePortrait(_Portrait):
-    axes = ("q", "position"), ("v", "velocity")
+    axes = ("q", "position", "{q}"), ("v", "velocity", "{q}/s")
 
     def __init__(self) -> None:
         super().__init__("Phase portrait")
@@ -132,7 +134,7 @@ class PhasePortrait(_Portrait):
 
 
 class TorqueSpeed(_Portrait):
-    axes = ("v", "velocity"), ("tau_sent", "torque sent")
+    axes = ("v", "velocity", "{q}/s"), ("tau_sent", "torque sent", "{tau}")
 
     def __init__(self) -> None:
         super().__init__("Torque–speed envelope")
@@ -149,6 +151,6 @@ class TorqueSpeed(_Portrait):
             self._banded, speeds = key, np.linspace(low, high, 121)
             self._band = torque_band(run.bench, j, speeds, key[1])
             known = not np.isnan(self._band).any()
-            self.backdrop.band = (speeds, *self._band) if known else None
+            self.backdrop.band = (speeds, self._band[0], self._band[1]) if known else None
             self.backdrop.update()
         self._fit(1, points[1], self._band[0, :61], self._band[1, 60:], self._band[:, 60])

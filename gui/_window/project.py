@@ -35,18 +35,20 @@ class Project:
         """Write the rig file with the active controller. What is already right stays as typed."""
         choice, written = self.active, load(self.path).controller
         theirs = (written and written.model_extra) or {}
+        same_kind = written is not None and written.kind == choice.kind
+        needed = {
+            k: choice.values[k] for k, p in parameters_of(choice.law).items() if p.default is ...
+        }
+        try:  # what the file gives as it stands
+            blank = Choice(choice.kind, choice.law, {}, {})
+            before = blank.settled(theirs if same_kind else needed, self.bench)
+        except RigError:  # it was mended by --set
+            before = {}
         edits: dict[str, Any] = {}
-        if written and written.kind == choice.kind:
-            saved = Choice(choice.kind, choice.law, {}, {})
-            try:
-                before = saved.settled(theirs, self.bench)
-            except RigError:  # mended by --set, so far
-                before = {}
-        else:
+        if not same_kind:
             edits = {"kind": choice.kind} | {k: None for k in theirs if k not in choice.values}
-            declared = parameters_of(choice.law).items()
-            before = {k: p.default for k, p in declared if k not in theirs}
-        edits |= {k: v for k, v in choice.values.items() if not _same(before.get(k), v)}
+            before = {k: v for k, v in before.items() if k not in needed | theirs}
+        edits |= {k: v for k, v in choice.values.items() if before.get(k) != v}
         text = edited(self.path, {f"controller.{key}": value for key, value in edits.items()})
         with new_file(path.resolve(), overwrite) as draft:
             ending = "\r\n" if b"\r\n" in self.path.read_bytes() else "\n"
@@ -55,7 +57,3 @@ class Project:
                 shutil.copymode(path, draft)
         self.path, choice.baseline = path, dict(choice.values)
         self.changes = {k: v for k, v in self.changes.items() if not k.startswith("controller.")}
-
-
-def _same(a: Any, b: Any) -> bool:
-    return type(a) is type(b) and a == b

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from enum import Enum
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +11,10 @@ from PySide6.QtCore import QObject, Signal
 from gui._station.catalogue import Choice, Table, pack
 from gui._station.pipe import Message
 from gui._window.live import LiveRun
-from rig._control.controller import Controller
 from gui._window.process import Helper
 from gui._window.project import Project
-from gui._window.recording import Recording
+from rig._control.controller import Controller
 from rig._errors import RigError
-from rig._log.feed import Feed, FeedReader
 from rig._safety.faults import Fault
 
 _INSIST = 0.5  # s after a stop that is not heeded: a signal breaks out of a stuck controller

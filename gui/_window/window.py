@@ -6,15 +6,15 @@ from typing import Any
 
 from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QGuiApplication
-from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QMainWindow, QWidget
 
 from gui._window.banner import Banner
 from gui._window.controls import Controls, StopKeys
+from gui._window.errands import Errand
 from gui._window.files import Files
 from gui._window.health import Health
 from gui._window.menus import build_menus
 from gui._window.panels import Panels
-from gui._window.errands import Errand
 from gui._window.parts import column
 from gui._window.process import Jobs
 from gui._window.project import Project
@@ -115,7 +115,9 @@ class Window(QMainWindow):
         self.banner.say("problem", question, "", *answers)
 
     def _offer_override(self, reason: str, go_ahead: Callable[[], object]) -> None:
-        self.banner.say("problem", "", reason, ("Do it anyway", go_ahead), ("Dismiss", lambda: None))
+        self.banner.say(
+            "problem", "", reason, ("Do it anyway", go_ahead), ("Dismiss", lambda: None)
+        )
 
     def _station_changed(self) -> None:
         if self._asking and self.station.stage is not Stage.ARMING:

@@ -1,0 +1,220 @@
+"""Recorded runs in the window: replay, cursors, overlay, export, and what it remembers."""
+
+import csv
+import json
+import os
+import subprocess
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, QPointF, QSettings, Qt
+from PySide6.QtGui import QColor, QImage, QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+import rig
+from gui._window.pages import PAGES
+from gui._window.theme import DARK
+from tests.support.rigs import IDEAL, build, preset, rotor
+from tests.support.runs import RIG
+from tests.support.window import LEFT, click, drawn, open_window, opened, until
+
+SPIN = {"controller": {"kind": "voltage", "value": 30}}
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logs")
+    pole = {"mass": 0.1, "length": 0.3}
+    swinging = {"sim.position": [0, 1], "controller.value": [0.05, 0]}
+    benches = {
+        "arm": preset("two-link"),
+        "heavy": preset("two-link", {"sim.joint.2.mass": 0.3}),
+        "fault": preset("two-link", {"joint.1.limits.speed": 0.5}),
+        "rotor": rotor(SPIN),
+        "pendulum": preset("pendulum", {"guard.budget": 5}),
+        "cart-pole": build("cart-pole", [{"mass": 1, "motor": IDEAL}, pole], swinging),
+        "furuta": build("furuta", [{"mass": 1, "length": 0.2, "motor": IDEAL}, pole], swinging),
+    }
+    return {
+        name: rig.simulate(bench, duration=2, log=folder / f"{name}.mcap")
+        for name, bench in benches.items()
+    }
+
+
+@pytest.fixture
+def window(qtbot):
+    window = open_window()
+    window.clock.stop()
+    yield window
+    window.close()
+
+
+def plot(window, title):
+    return next(plot for plot in window.panels.scope.plots if plot.chart.title == title)
+
+
+def readings(plot):
+    return {
+        trace.label: [float(text.replace("−", "-")) for text in texts]
+        for trace, texts in zip(plot.chart.traces, plot.legend.readings, strict=True)
+    }
+
+
+def pixel(plot, t):
+    middle = np.mean(plot.box.viewRange()[1])
+    return plot.canvas.mapFromScene(plot.box.mapViewToScene(QPointF(t, middle)))
+
+
+@pytest.mark.parametrize("name", ["arm", "rotor", "pendulum", "cart-pole", "furuta"])
+def test_every_page_of_every_mechanism_fits_and_has_units(window, logs, name):
+    panels = opened(window, logs[name].path)
+    seen = {}
+    for page in PAGES[:-1]:
+        panels.scope.show_page(page)
+        drawn(window)
+        assert panels.scope.plots
+        seen |= {p.chart.title: p.canvas.getAxis("left").labelText for p in panels.scope.plots}
+    assert window.size().toTuple() == (1366, 768)
+    assert "no unit" not in seen.values() and seen["Energy"] == "J"
+    assert seen.get("Force 1") == ("N" if name == "cart-pole" else None)
+    assert seen["Position 1"] == ("m" if name == "cart-pole" else "rad")
+    assert ("Passivity guard" in seen) == (name == "pendulum")
+    supplied, *spent = panels.ledger.values
+    assert sum(spent) == pytest.approx(supplied, rel=2e-3)  # but for the windings' field
+
+
+def test_replay_moves_the_drawing_and_the_readings(window, logs):
+    run, panels = logs["arm"], opened(window, logs["arm"].path)
+    assert window.controls.badge.text() == "SIMULATION" and not window.controls.arm.isVisible()
+    position = plot(window, "Position 1")
+    QTest.mouseClick(position.canvas.viewport(), LEFT, pos=pixel(position, 1.0))
+    assert panels.timeline.now == pytest.approx(1.0, abs=0.01)
+    panels.timeline.seek(1.0)
+    drawn(window)
+    assert readings(position)["simulated"] == [round(run["q1"][1000], 3)]
+    click(panels.transport.play)
+    panels.frame(0.5)
+    assert panels.drawing.posture("q") == [run["q1"][1500], run["q2"][1500]]
+    panels.frame(60)
+    assert panels.timeline.now == run["t"][-1] and not panels.timeline.playing
+
+
+def test_time_axes_are_linked_and_cursors_give_differences(window, logs, tmp_path):
+    run, panels = logs["arm"], opened(window, logs["arm"].path)
+    energy = plot(window, "Energy")
+    at, none = QPointF(pixel(energy, 1.0)), Qt.KeyboardModifier.NoModifier
+    turn = QPoint(), QPoint(0, 360), Qt.MouseButton.NoButton, none, Qt.ScrollPhase.NoScrollPhase
+    view = energy.canvas.viewport()
+    QApplication.sendEvent(view, QWheelEvent(at, view.mapToGlobal(at), *turn, False))
+    drawn(window)
+    ((start, end),) = {tuple(each.box.viewRange()[0]) for each in panels.scope.plots}
+    assert 0.3 < start < 1 < end < run["t"][-1] - 0.3
+
+    click(panels.transport.cursors)
+    drawn(window)
+    for cursor, t in zip(energy.cursors, (0.75, 1.25), strict=True):
+        cursor.setValue(t)
+        cursor.sigDragged.emit(cursor)
+    drawn(window)
+    a, b = run["energy_potential"][[750, 1250]]
+    assert readings(energy)["potential"] == pytest.approx([a, b, b - a], abs=5e-4)
+    assert "0.500 s (2 Hz)" in panels.scope.notice.text()
+
+    window.files.export_data(tmp_path / "cut.csv")
+    until(lambda: not window.jobs.running)
+    with (tmp_path / "cut.csv").open() as file:
+        assert [float(row["q2"]) for row in csv.DictReader(file)] == run["q2"][750:1251].tolist()
+    window.files.export_data(tmp_path / "cut.csv")
+    until(lambda: not window.jobs.running)
+    assert "already exists" in window.banner.text.text()
+    window.files.export_picture(tmp_path / "view.png")
+    assert QImage(str(tmp_path / "view.png")).width() == panels.width()
+
+
+def test_overlay_survives_bad_files_and_other_mechanisms(window, logs, tmp_path):
+    (tmp_path / "junk.mcap").write_text("t,q\n")
+    paths = logs["arm"].path, tmp_path / "junk.mcap", logs["heavy"].path, logs["cart-pole"].path
+    panels = opened(window, *paths)
+    assert "not a run log" in window.banner.text.text()
+    panels.timeline.seek(1.5)
+    drawn(window)
+    values = readings(plot(window, "Torque 1"))
+    assert values["#2 sent"] == [round(logs["heavy"]["tau_sent1"][1500], 3)] != values["sent"]
+    assert "#3 sent" not in values  # which is in N
+    panels.runs.lead_with(panels.runs.shown[2])
+    drawn(window)
+    assert plot(window, "Force 1")
+    for run in list(panels.runs.shown):
+        panels.runs.remove(run)
+    drawn(window)
+    assert not panels.scope.plots
+
+
+def test_saturation_is_marked_with_its_cause(window, logs):
+    opened(window, logs["rotor"].path)
+    torque = plot(window, "Torque 1")
+    assert {cause for _, _, cause in torque.backdrop.saturated} == {"voltage"}
+    assert torque.legend.cause == "voltage"
+    speeds, low, high = window.panels.portraits[1].backdrop.band
+    assert high == pytest.approx(0.1 * (24 - 0.1 * speeds) / 2)  # k (V − k v) / R
+    assert low == pytest.approx(0.1 * (-24 - 0.1 * speeds) / 2)
+
+
+def test_a_fault_shows_cause_value_limit_and_remedy(window, logs):
+    opened(window, logs["fault"].path)
+    fault = logs["fault"].fault
+    assert "too fast" in window.banner.title.text()
+    assert window.banner.text.text() == (
+        f"Joint 1, value {fault.value:.4g} rad/s, limit 0.5 rad/s. {fault.remedy}"
+    )
+
+
+def test_signals_are_found_by_name_and_the_layout_is_remembered(qtbot, logs, tmp_path):
+    def settings():
+        return QSettings(str(tmp_path / "window.ini"), QSettings.Format.IniFormat)
+
+    first = open_window(settings())
+    scope = opened(first, logs["arm"].path).scope
+    scope.find_signal()
+    QTest.keyClicks(scope.finder.search, "TRUE curr 2")
+    QTest.keyClick(scope.finder.search, Qt.Key.Key_Return)
+    first.set_theme("dark")
+    first.panels.right.hide()
+    first.close()
+
+    second = open_window(settings())
+    (only,) = opened(second, logs["arm"].path).scope.plots
+    assert [trace.name for trace in only.chart.traces] == ["true_current2"]
+    assert only.chart.unit == "A" and second.panels.right.isHidden()
+    assert drawn(second).pixelColor(3, 400) == QColor(DARK.window)
+    second.set_theme("light")
+    second.close()
+
+
+def command(*arguments, **environment):
+    hidden = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    environment |= {key: value for key, value in os.environ.items() if key not in hidden}
+    return subprocess.run(
+        [RIG, *map(str, arguments)], env=environment, capture_output=True, text=True
+    )
+
+
+def test_a_screenshot_needs_no_display_but_the_window_does(logs, tmp_path):
+    picture = tmp_path / "window.png"
+    assert command("gui", logs["arm"].path, "--screenshot", picture).returncode == 0
+    assert QImage(str(picture)).width() >= 1366
+    for arguments, words in (
+        (["--screenshot", picture], "already exists"),
+        (["--port", "COM3"], "need a rig file"),
+        ([], "there is no display"),
+    ):
+        refused = command("gui", logs["arm"].path, *arguments)
+        assert refused.returncode == 2 and words in refused.stderr
+
+
+def test_the_demo_arms_itself_in_the_window_and_reports(tmp_path):
+    places = {"XDG_CONFIG_HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
+    done = command("demo", "--duration", 0.2, "--json", QT_QPA_PLATFORM="offscreen", **places)
+    assert json.loads(done.stdout)["status"] == "completed", done.stderr
+    assert "terminal view" not in done.stderr and "Traceback" not in done.stderr

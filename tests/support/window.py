@@ -1,0 +1,109 @@
+"""Driving the real window as an operator does."""
+
+import os
+import time
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
+from PySide6.QtTest import QTest
+
+from gui._window.app import application
+from gui._window.project import Project
+from gui._window.station import PLANT, Stage
+from gui._window.window import Window
+from rig._log.reader import read_log
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+def open_window(settings=None, frame=120):
+    """`frame` is in ms: few frames a second spare the processor."""
+    application()
+    window = Window(settings)
+    window.clock.setInterval(frame)
+    window.resize(1366, 768)
+    window.show()
+    return window
+
+
+def connected(window, path, folder, changes=None, target=PLANT):
+    window.use(Project(path, {"driver.watchdog": 1.0} | (changes or {}), folder), target)
+    until(lambda: window.station.stage is not Stage.CONNECTING)
+    assert window.station.stage is Stage.READY, window.banner.text.text()
+    return window
+
+
+def until(condition, patience=240):
+    """Long enough for a first compile on a busy machine."""
+    deadline = time.monotonic() + patience
+    while not condition():
+        assert time.monotonic() < deadline, "it did not come about"
+        QCoreApplication.processEvents()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        time.sleep(0.002)  # which, unlike Qt's own wait, lets other threads run
+
+
+def click(widget):
+    assert widget.isVisible() and widget.isEnabled()
+    QTest.mouseClick(widget, LEFT)
+
+
+def arm(window):
+    click(window.controls.arm)
+    until(lambda: window.station.stage is not Stage.ARMING)
+    assert window.station.stage is Stage.ARMED, window.banner.text.text()
+    run_for(window, 0.05)
+
+
+def run_for(window, seconds):
+    """Of the run's own time."""
+    run = window.station.run
+    end = run.recording.end + seconds
+    until(lambda: run.recording.end >= end or not run.running)
+
+
+def now(window):
+    recording = window.station.run.recording
+    return recording.at(recording.end)
+
+
+def ended(window):
+    """Wait for the motors to be off, and return the log."""
+    until(lambda: not window.station.live)
+    return read_log(window.station.run.recording.path)
+
+
+def stop(window):
+    click(window.controls.stop)
+    return ended(window)
+
+
+def enter(window, name, text, joint=0):
+    editor = window.panels.tuning.fields[name].editors[joint]
+    editor.setFocus()
+    editor.selectAll()
+    QTest.keyClicks(editor, text)
+    QTest.keyClick(editor, Qt.Key.Key_Return)
+    return editor
+
+
+def choose(window, kind):
+    menu = window.panels.tuning.kind
+    menu.setCurrentText(kind)
+    assert menu.currentText() == kind
+    menu.activated.emit(menu.currentIndex())
+
+
+def opened(window, *paths):
+    window.files.open_runs(paths)
+    until(lambda: not window.jobs.running)
+    drawn(window)
+    return window.panels
+
+
+def drawn(window):
+    for _ in range(2):  # the first lays the plots out
+        QCoreApplication.processEvents()
+        window.frame()
+    return window.grab().toImage()
