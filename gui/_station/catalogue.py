@@ -88,7 +88,7 @@ def defined_in(bench: Bench, path: Path) -> list[Choice]:
 def suggested(bench: Bench, kind: str) -> Choice:
     """A controller with its defaults, and gentle gains where it has none."""
     declared = parameters_of(find(bench, "controller", Controller, kind))
-    gains = {name: _gain(bench, p) for name, p in declared.items() if p.default is ...}
+    gains = {name: _gain(bench, p) for name, p in declared.items() if _wants_gain(p)}
     table = {"kind": kind} | {name: gain for name, gain in gains.items() if gain is not None}
     return _choice(unpack(pack(bench), table))
 
@@ -98,6 +98,11 @@ def _choice(bench: Bench) -> Choice:
     controller = controller_for(bench)
     values = values_of(controller)
     return Choice(bench.controller.kind, type(controller), values, dict(values))
+
+
+def _wants_gain(parameter: Parameter) -> bool:
+    undamped = parameter.unit == "{tau} s/{q}" and not np.any(parameter.default)
+    return parameter.default is ... or undamped
 
 
 def _gain(bench: Bench, parameter: Parameter) -> Any:

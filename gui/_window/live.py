@@ -22,6 +22,7 @@ class LiveRun:
         # Each controller that the loop holds, in its order, and whether it follows the reference.
         self.tracks: dict[str, bool] = offer["tracks"]
         self.missed = 0
+        self.parking = False
         self._values = {choice.kind: choice.values for choice in project.choices}  # in the loop
         self._in_charge = project.active.kind
         self._heard = time.monotonic()
@@ -61,6 +62,7 @@ class LiveRun:
         self._link = None  # and with it, the shared memory
 
     def request(self, **request: Any) -> None:
+        self.parking |= request["kind"] == "park"
         if self._link:
             self._link[0].request(request)
 

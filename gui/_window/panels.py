@@ -114,7 +114,7 @@ class Panels(QSplitter):
     def _aims(self) -> bool:
         run, project = self._station.run, self._station.project
         assert run and project
-        return run.tracks[project.active.kind]
+        return run.tracks[project.active.kind] and not run.parking
 
     def _last(self) -> float:
         runs = self.runs.shown[:1] if self.runs.armed else self.runs.shown

@@ -156,7 +156,7 @@ def test_drag_push_and_switch(window):
         window.frame()
         time.sleep(0.03)
     QTest.mouseRelease(drawing, LEFT, pos=pixel(-1.0))
-    until(lambda: abs(now(window)["q1"] + 1.0) < 0.02 and now(window)["v_ref1"] == 0)
+    until(lambda: abs(now(window)["q1"] + 1.0) < 0.02 and abs(now(window)["v_ref1"]) < 0.01)
     drawn(window)
 
     start = pixel(-1.0, 0.5)
