@@ -10,7 +10,7 @@ Rec = Any  # a record in a kernel, or a namespace with the same fields in plain 
 JOINTS = 2  # a mechanism with one joint has an idle second
 
 
-def layout(*names: str, joint: tuple[str, ...] = (), **arrays: int | tuple[int, int]) -> np.dtype:
+def layout(*names: str, joint: tuple[str, ...] = (), **arrays: int | tuple[int, ...]) -> np.dtype:
     """A record with these floats, `joint`'s floats for each joint, and arrays of floats."""
     fields: list[Any] = [(name, "f8") for name in names]
     if joint:

@@ -19,6 +19,7 @@ TICK = layout(
     *("measures_effort", "observes", "bandwidth", "wants_voltage", "budget", "parks", "homed"),
     # The reference: a glide, and then the program or a hold.
     *("approaches", "glide_start", "glide_time", "follows", "repeats", "sweep_time", "cursor"),
+    "chases",  # an operator's target, which may move at any tick
     "program_time",  # negative during the approach
     # The ledger, in J.
     *("energy_kinetic", "energy_potential", "energy_start", "energy_residual"),

@@ -13,6 +13,7 @@ from rig._model.record import JOINTS, Rec
 Q, V, A, TAU, WIDTH = 1, 3, 5, 7, 9
 _PEAK = 1.875  # a minimum-jerk path's top speed, over its mean
 _SHORTEST_GLIDE = 0.3  # s, when it must also change speed
+_CHASE_LAG = 0.06  # s, with which the speed follows a dragged target
 _SETTLE = 0.3  # s at the park position, before the motors go off
 
 
@@ -89,12 +90,35 @@ def glide_to(s: Rec, q1: float, q2: float) -> None:
         joint = s.joint[j]
         joint.from_q, joint.from_v, joint.from_a = joint.q_ref, joint.v_ref, joint.a_ref
         joint.to_q, joint.to_v, joint.to_a = q1 if j == 0 else q2, 0.0, 0.0
-    s.follows = False
+    s.follows = s.chases = False
     _plan_glide(s)
 
 
 @jitable
+def chase(s: Rec, q1: float, q2: float) -> None:
+    """Leave the program for a target that is being dragged."""
+    s.joint[0].to_q, s.joint[1].to_q = q1, q2
+    s.follows, s.chases = False, True
+
+
+@jitable
+def _close_in(s: Rec) -> None:
+    """Critically damped, within the glide's speed. A quintic planned anew in mid-move is not."""
+    lag = max(_CHASE_LAG, 2 * s.period)
+    h = min(s.step, lag / 2)
+    for j in range(JOINTS):
+        g = s.joint[j]
+        wanted = min(max((g.to_q - g.q_ref) / (4 * lag), -g.glide_speed), g.glide_speed)
+        g.a_ref, g.tau_ref = (wanted - g.v_ref) / lag, 0.0
+        g.v_ref += g.a_ref * h
+        g.q_ref += g.v_ref * h
+
+
+@jitable
 def follow(s: Rec, table: np.ndarray) -> None:
+    if s.chases:
+        _close_in(s)
+        return
     if s.ticks == 0 and s.approaches:
         program(s, table, 0.0)
         for j in range(JOINTS):

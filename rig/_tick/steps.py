@@ -13,7 +13,7 @@ from rig._safety.supervisor import cut, require_finite, supervise
 from rig._tick.estimator import estimate
 from rig._tick.guard import guard
 from rig._tick.ledger import account, expect
-from rig._tick.reference import follow, glide_to, wind_down
+from rig._tick.reference import chase, follow, wind_down
 
 _HANDOVER = 0.25  # s: the time constant with which a new controller takes over
 
@@ -124,4 +124,4 @@ def record_kernel(
 
 @kernel
 def glide_kernel(tick: np.ndarray, q1: float, q2: float) -> None:
-    glide_to(tick[0], q1, q2)
+    chase(tick[0], q1, q2)
