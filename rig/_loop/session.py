@@ -57,14 +57,15 @@ class Unrecorded:
         raise RuntimeError("this run kept only its summary")
 
 
-def new_log_name(bench: Bench, folder: Path = Path("runs")) -> Path:
-    """An unused name, from the rig file's and the time."""
+def new_log_name(of: Bench | str, folder: Path = Path("runs"), suffix: str = ".mcap") -> Path:
+    """An unused name, from the time and the rig file's, or the name given."""
     try:
         folder.mkdir(exist_ok=True)
     except OSError as error:
         raise cannot_write(folder, error) from None
-    stem = f"{bench._path.stem if bench._path else 'run'}-{time.strftime('%Y%m%d-%H%M%S')}"
-    names = (folder / f"{stem}{f'-{k}' if k > 1 else ''}.mcap" for k in itertools.count(1))
+    name = of if isinstance(of, str) else of._path.stem if of._path else "run"
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    names = (folder / f"{stem}{f'-{k}' if k > 1 else ''}{suffix}" for k in itertools.count(1))
     return next(name for name in names if not name.exists())
 
 
@@ -145,11 +146,11 @@ def run(
     controller = check_request(bench, controller, duration, log)
     with Connection(bench, port) as connection:
         loop = Loop(connection, [controller])
-        make_ready(connection, logging.getLogger("rig").info, _ask, consent=True)
+        make_ready(connection, logging.getLogger("rig").info, ask_in_terminal, consent=True)
         return perform(loop, duration, log).for_script()
 
 
-def _ask(question: str) -> bool:
+def ask_in_terminal(question: str) -> bool:
     try:
         return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
     except (EOFError, OSError):  # nobody is there

@@ -9,7 +9,7 @@ import numpy as np
 
 from rig._file.units import joint_unit
 from rig._jit import jitable, kernel
-from rig._model.friction import drag
+from rig._model.friction import drag, sign
 from rig._model.mechanisms import solve
 from rig._model.parameters import PASSIVE, VOLTAGE
 from rig._model.record import Rec, Record, layout
@@ -20,17 +20,22 @@ _JUMP, _STALL, _RUNAWAY = 1, 2, 3
 
 _LEAP = 0.05  # rad or m in a tick, beyond all that motion explains
 _KNOCK = 500.0  # rad/s² that something outside may add
-_STALL_EFFORT, _STALL_TIME, _STALL_TRAVEL = 0.5, 0.1, 0.3  # share of the limit, s, rad
+# Efforts are shares of the motor's limit.
+_STALL_EFFORT, _STALL_RISE, _SATURATED = 0.5, 0.25, 0.95
+_STALL_TIME, _STALL_TRAVEL = 0.1, 0.3  # s, rad
 _TURNING = 0.4  # of the voltage: back-EMF beyond any error in the resistance
-_RUNAWAY_EFFORT, _RUNAWAY_TIME, _RUNAWAY_TRAVEL = 0.3, 0.04, 0.1  # as for a stall
+_RUNAWAY_EFFORT, _RUNAWAY_TIME, _RUNAWAY_TRAVEL = 0.3, 0.04, 0.1
+_RUNAWAY_GAIN = 1.5  # rad/s
+_SLOWED = 0.8  # of its top speed: the motor is winning
 
 _WATCH = layout(
     *KINDS,  # whether each is checked
     *("found", "found_joint", "value"),
     joint=(
         *("rate", "strongest"),  # over the last step; the largest torque of the run
-        *("stuck_at", "stuck_for", "free_speed", "free_travel"),  # free: as the model would go
-        *("away_from", "away_for", "away_speed", "slowing"),  # slowing: what the model expected
+        *("stuck_at", "stuck_effort", "stuck_for"),
+        *("away_error", "away_speed", "away_for", "top_speed"),
+        "slowing",  # the speed that the model says it should have lost since
     ),
 )
 
@@ -46,31 +51,38 @@ def _jumped(s: Rec, p: Rec, joint: Rec, w: Rec, inertia: float) -> bool:
 
 @jitable
 def _stalled(s: Rec, p: Rec, joint: Rec, w: Rec, inertia: float, effort: float) -> bool:
-    spare = abs(joint.tau - joint.load) - 2 * p.static
+    if abs(joint.q - w.stuck_at) > 1.5 * p.resolution:
+        w.stuck_at, w.stuck_effort, w.stuck_for = joint.q, effort, 0.0
+    # A steady effort may just be holding a load that the model lacks.
+    straining = abs(effort) >= _STALL_EFFORT and abs(effort - w.stuck_effort) >= _STALL_RISE
     turning = False  # by the back-EMF; an open lead looks the same
     if s.measures_effort and p.mode == VOLTAGE and abs(joint.voltage) > 0.1 * p.max_voltage:
         turning = 1 - p.resistance * joint.current_measured / joint.voltage > _TURNING
-    moved = abs(joint.q - w.stuck_at) > 1.5 * p.resolution
-    if moved or spare <= 0 or not (turning or effort >= _STALL_EFFORT):
-        w.stuck_at, w.stuck_for, w.free_speed, w.free_travel = joint.q, 0.0, 0.0, 0.0
+    if not (straining or turning or abs(effort) >= _SATURATED):
+        w.stuck_for = 0.0
         return False
     w.stuck_for += s.step
-    w.free_speed += spare / inertia * s.step
-    w.free_travel += w.free_speed * s.step
-    return w.stuck_for > _STALL_TIME and w.free_travel > _STALL_TRAVEL + 4 * p.resolution
+    spare = abs(joint.tau - joint.load) - 2 * p.static
+    expected = 0.5 * spare / inertia * w.stuck_for**2  # how far it should have gone by now
+    return w.stuck_for > _STALL_TIME and expected > _STALL_TRAVEL + 4 * p.resolution
 
 
 @jitable
 def _ran_away(s: Rec, p: Rec, joint: Rec, w: Rec, acceleration: float, effort: float) -> bool:
-    speed = abs(joint.v)
-    opposed = joint.tau * joint.v < 0 and acceleration * joint.v < 0 and effort >= _RUNAWAY_EFFORT
-    if not opposed or speed < 0.8 * w.away_speed:
-        w.away_from, w.away_for, w.away_speed, w.slowing = joint.q, 0.0, speed, 0.0
+    speed, error = abs(joint.v), abs(joint.q_ref - joint.q)
+    opposed = effort * joint.v < 0 and abs(effort) >= _RUNAWAY_EFFORT
+    if not opposed or acceleration * joint.v >= 0 or speed < _SLOWED * w.top_speed:
+        w.away_error, w.away_speed, w.top_speed = error, speed, speed
+        w.away_for = w.slowing = 0.0
         return False
     w.away_for += s.step
+    w.top_speed = max(w.top_speed, speed)
     w.slowing += abs(acceleration) * s.step
-    far = abs(joint.q - w.away_from) > _RUNAWAY_TRAVEL + 4 * p.resolution
-    return far and w.away_for > _RUNAWAY_TIME + 4 * s.period and w.slowing > 2 * w.away_speed
+    # A hand that leans on a compliant joint moves it steadily, and within the motor's strength.
+    wild = w.top_speed - w.away_speed > _RUNAWAY_GAIN or abs(effort) >= _SATURATED
+    far = error - w.away_error > _RUNAWAY_TRAVEL + 4 * p.resolution
+    lasting = w.away_for > _RUNAWAY_TIME + 4 * s.period and w.slowing > 2 * w.away_speed
+    return wild and far and lasting
 
 
 @kernel
@@ -88,7 +100,7 @@ def _watch(tick: np.ndarray, model: np.ndarray, memory: np.ndarray) -> bool:
         inertia, found = s.m11 if j == 0 else s.m22, 0
         if p.mode != PASSIVE:
             most = abs(joint.tau_max if joint.tau > 0 else joint.tau_min)
-            effort = abs(joint.tau_sent) / most if 0 < most < np.inf else 1.0
+            effort = joint.tau_sent / most if 0 < most < np.inf else sign(joint.tau_sent)
             if watch.runaway and _ran_away(s, p, joint, w, accelerations[j], effort):
                 found, watch.value = _RUNAWAY, joint.v
             if watch.stall and _stalled(s, p, joint, w, inertia, effort):

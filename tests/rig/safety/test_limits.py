@@ -1,0 +1,197 @@
+"""Each limit and each trip of the tick, from both sides. The motor has 2 Ω and 0.1 N m/A."""
+
+import math
+
+import numpy as np
+import pytest
+
+from controllers._voltage import Voltage
+from rig._control.controller import Controller
+from rig._model.parameters import describe
+from rig._safety.braking import decelerations
+from rig._safety.causes import Limit
+from rig._safety.limits import feasible_share
+from tests.support.interpreted import Tick
+from tests.support.rigs import DC_MOTOR, point_pendulum, rods, rotor
+
+WAYS = pytest.mark.parametrize("way", [1, -1])
+HEAT = {"thermal_resistance": 10, "thermal_time_constant": 100, "max_temperature": 105}
+
+
+def motor(**keys):
+    return rotor({f"joint.1.motor.{key}": value for key, value in keys.items()})
+
+
+def two_motors(changes=None):
+    motors = {f"joint.{n}.motor": dict(DC_MOTOR) for n in (1, 2)}
+    return rods(motors | (changes or {}))
+
+
+@WAYS
+@pytest.mark.parametrize(
+    ("keys", "torque", "command", "cause"),
+    [
+        ({}, 1.2, 24, Limit.VOLTAGE),
+        ({"max_current": 5}, 0.5, 10, Limit.CURRENT),
+        ({"max_torque": 0.3}, 0.3, 6, Limit.TORQUE),
+        ({"mode": "current", "max_current": 5}, 0.5, 5, Limit.CURRENT),
+        ({"mode": "current"}, 1.2, 12, Limit.VOLTAGE),
+        ({"mode": "torque", "max_torque": 0.3}, 0.3, 0.3, Limit.TORQUE),
+    ],
+)
+def test_a_request_is_kept_up_to_its_limit_and_no_further(way, keys, torque, command, cause):
+    for share in (0.99, 1.01, 1e6):
+        tick = Tick(motor(**keys)).sample().request(way * share * torque)
+        assert tick.commands == pytest.approx([way * min(share, 1) * command])
+        assert tick.joint.limit == (cause if share > 1 else Limit.NONE)
+        assert tick.fault is None
+
+
+def test_the_interval_moves_with_speed():
+    joint = Tick(motor(max_current=10)).sample(v=100).joint
+    assert (joint.tau_min, joint.tau_max) == pytest.approx((-1.0, 0.7))
+
+
+@WAYS
+def test_far_above_its_free_speed_the_voltage_wins(way):
+    tick = Tick(motor(max_current=1)).sample(v=way * 400).request(0)
+    assert tick.commands == pytest.approx([way * 24])
+    assert (tick.joint.tau_min, tick.joint.tau_max) == pytest.approx((-way * 0.8, -way * 0.8))
+
+
+def test_the_current_limit_allows_for_back_emf_that_is_not_compensated():
+    tick = Tick(motor(max_current=5, back_emf_compensation=0.5)).sample(v=100).request(9)
+    assert tick.commands == pytest.approx([2 * 5 + 0.1 * 100])
+
+
+def test_a_voltage_law_meets_the_current_limit_too():
+    for volts, sent in ((9.9, 9.9), (20, 10)):
+        tick = Tick(motor(max_current=5), Voltage()).sample().request(volts)
+        assert tick.commands == pytest.approx([sent])
+
+
+@WAYS
+def test_an_unknown_motor_is_capped(way):
+    class Amperes(Controller):
+        _output = "current"
+
+    volts = rotor({"joint.1.motor": {"mode": "voltage", "max_voltage": 3}})
+    amperes = rotor({"joint.1.motor": {"mode": "current", "max_current": 3}})
+    for bench, law in ((volts, Voltage()), (amperes, Amperes())):
+        for asked, sent in ((2.9, 2.9), (3.1, 3.0)):
+            assert Tick(bench, law).sample().request(way * asked).commands == [way * sent]
+    assert Tick(volts, Voltage()).sample().request(way * 3.1).joint.limit == Limit.VOLTAGE
+
+
+def test_a_passive_joint_gets_nothing():
+    assert Tick(rods({"joint.2.motor": None})).sample().request(1, 1).commands == [1, 0]
+
+
+def test_a_winding_at_its_hottest_gets_only_its_continuous_current():
+    tick = Tick(motor(**HEAT))
+    tick.joint.temperature = 105.0
+    tick.sample().request(1)
+    assert tick.commands == pytest.approx([2 * math.sqrt(80 / 10 / 2)])
+    assert tick.joint.limit == Limit.HEAT
+
+
+def test_two_motors_share_one_supply():
+    bench = two_motors({"supply.max_current": 3})  # 72 W
+    alone = Tick(bench).sample()
+    assert alone.joint.tau_max == pytest.approx(0.1 * math.sqrt(72 / 2))
+    assert feasible_share(alone.s, alone.m, 0, 0, 0.6, 0.6) == pytest.approx(math.sqrt(0.5))
+    both = alone.request(0.5, 0.5)
+    assert sum(volts**2 / 2 for volts in both.commands) == pytest.approx(72)
+    assert both.joint.limit == Limit.SUPPLY
+    assert Tick(bench).sample().request(0.4, 0.4).commands == pytest.approx([8, 8])
+
+
+def test_the_feasible_share_stops_at_the_first_joint_to_saturate():
+    tick = Tick(two_motors()).sample()
+    assert feasible_share(tick.s, tick.m, 0.2, 0, 4, -2) == pytest.approx(0.25)
+    assert feasible_share(tick.s, tick.m, 0.2, 0, 0.1, -0.1) == 1
+    assert feasible_share(tick.s, tick.m, 5, 0, 1, 0) == 1  # it has nothing left to protect
+
+
+def test_a_limit_inside_the_drive_is_shown_and_timed():
+    joint = Tick(rotor()).sample(limited=True).request(0.1).joint
+    assert (joint.limit, joint.drive_limited_time) == (Limit.DRIVE, 0.001)
+
+
+@WAYS
+@pytest.mark.parametrize(
+    ("fault", "reading", "limit"), [("travel", "q", 2), ("speed", "v", 30), ("current", "effort", 4)]
+)
+def test_a_trip_from_both_sides(way, fault, reading, limit):
+    bench = two_motors({"joint.2.limits": {"position": [-2, 2], "speed": 30, "current": 4}})
+    for share, expected in ((0.999, None), (1.001, fault)):
+        tick = Tick(bench, measures_effort=True).sample(**{reading: (0, way * share * limit)})
+        assert tick.request(0.1, -way * 0.1).fault == expected
+        assert all(tick.commands) if expected is None else not any(tick.commands)
+    assert (tick.s.trip_joint, abs(tick.s.trip_limit)) == (1, limit)
+
+
+def test_with_no_sensor_the_estimated_current_trips():
+    tick = Tick(rotor({"joint.1.limits.current": 4}))
+    assert tick.sample().request(0.39).sample().fault is None
+    assert tick.request(0.41).sample().fault == "current"
+
+
+@pytest.mark.parametrize(("temperature", "fault"), [(106.5, None), (106.7, "heat")])
+def test_the_heat_trip_from_both_sides(temperature, fault):
+    tick = Tick(motor(**HEAT))
+    tick.joint.temperature = temperature
+    assert tick.sample().fault == fault
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
+def test_nothing_non_finite_gets_through(bad):
+    for reading in ("q", "v", "effort"):
+        with np.errstate(all="ignore"):
+            tick = Tick(two_motors(), measures_effort=True).sample(**{reading: (0, bad)})
+        assert tick.fault == "non-finite"
+    tick = Tick(two_motors()).sample().request(0.5, bad)
+    assert (tick.fault, tick.commands) == ("non-finite", [0, 0])
+
+
+def test_the_first_fault_stays():
+    tick = Tick(rotor({"joint.1.limits.speed": 1})).sample(v=2).request(math.nan)
+    assert tick.sample().request(0.1).fault == "speed"
+    assert tick.commands == [0]
+
+
+def test_an_unhomed_joint_has_no_travel():
+    tick = Tick(rotor({"joint.1.limits.position": [-1, 1]}), homed=False)
+    assert tick.sample(q=3, v=5).request(0.1).fault is None
+    assert tick.joint.tau_sent == 0.1
+
+
+@WAYS
+def test_braking_begins_only_where_it_must(way):
+    # 60 % of 0.1 N m on 0.001 kg m² stops 20 rad/s in 3.3 rad.
+    bench = rotor({"joint.1.motor.max_torque": 0.1, "joint.1.limits.position": [-50, 50]})
+    far = Tick(bench).sample(q=way * 44, v=way * 20).request(way * 0.05).joint
+    assert (far.tau_sent, far.limit) == (way * 0.05, Limit.NONE)
+    assert (far.tau_min, far.tau_max) == (-0.1, 0.1)
+    near = Tick(bench).sample(q=way * 47, v=way * 20).request(way * 0.05).joint
+    assert (near.tau_sent, near.limit) == (-way * 0.1, Limit.TRAVEL)
+    leaving = Tick(bench).sample(q=way * 49.9, v=-way * 20).request(-way * 0.05).joint
+    assert (leaving.tau_sent, leaving.limit) == (-way * 0.05, Limit.NONE)
+    flat_out = Tick(bench).sample().request(way * 9).joint
+    assert flat_out.limit == Limit.TORQUE
+
+
+def test_the_braking_counted_on_is_what_gravity_leaves():
+    def hardest(strength, travel):
+        changes = {"joint.1.motor.max_torque": strength, "joint.1.limits.position": travel}
+        return decelerations(describe(point_pendulum(changes)))[0]
+
+    assert hardest(20, [-1, 1]) == pytest.approx((12, 12))  # gravity helps
+    assert hardest(20, [0, 2 * math.pi]) == pytest.approx((0.6 * (20 - 9.81),) * 2)
+    assert hardest(5, [0, 2 * math.pi]) == (0, 0)  # a swing-up is left alone
+    weak = point_pendulum({"joint.1.motor.max_torque": 5, "joint.1.limits.position": [0, 6.3]})
+    assert Tick(weak).sample(q=6, v=9).request(1).commands == [1]
+    for drive in (None, {"mode": "voltage", "max_voltage": 3}):
+        bench = rotor({"joint.1.motor": drive, "joint.1.limits.position": [-1, 1]})
+        assert decelerations(describe(bench))[0] == (0, 0)
+    assert decelerations(describe(rotor()))[0] == (0, 0)
