@@ -91,7 +91,9 @@ def _problem(
     ringing = response.oscillation if controller._tracks else None
     if ringing and (ringing.frequency or not fault):
         how = "saturating its motor each time" if ringing.slams else "and it does not fade"
-        what = f"oscillates at {ringing.frequency:.3g} Hz, {how}" if ringing.frequency else "runs away"
+        what = (
+            f"oscillates at {ringing.frequency:.3g} Hz, {how}" if ringing.frequency else "runs away"
+        )
         end = f" The run ends in the fault '{fault.name}'." if fault else ""
         return f"joint {ringing.joint} {what}.{end} Lower the gains, or shorten the delay."
     if fault:

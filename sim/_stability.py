@@ -21,7 +21,7 @@ from sim._trial import Trace, Trial
 _TAP = 0.2  # rad/s: a light touch, and enough to break free of dry friction
 _SLIDING_TAP = 0.02  # m/s
 _RECOIL = 0.125  # of the feasible interval of torque: half the least swing that ends at a limit
-_CHANNELS = ("v_ref", "tau_sent", "tau_min", "tau_max", "true_v")
+_CHANNELS = ("v_ref", "tau_sent", "tau_min", "tau_max", "true_v", "true_q")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Ringing:
     reaction: float = 0.0  # s until the tap's speed was first taken out; 0 if it never was
     middle: float = 0.0  # the largest difference in speed over the middle third of the run
     late: float = 0.0  # and over the last third
+    swings: int = 0  # over the second half
     frequency: float = 0.0  # Hz; 0 if it does not swing, or only as a swing-up might
     slams: bool = False  # the motor is driven into a limit again and again
     runs_away: bool = False  # it grows fast, whether or not it swings
@@ -43,6 +44,7 @@ class Response:
     lasted: float  # s, of the plain run
     tapped_fault: Fault | None
     joints: list[Ringing]
+    ending: np.ndarray  # each joint's positions over the last tenth of the plain run
 
     @property
     def oscillation(self) -> Ringing | None:
@@ -63,10 +65,10 @@ class TapTest:
         self._period = bench.loop.period
         self._taps = [_tap(bench, j) for j in joints]
         # Any other law may be a swing-up, which pumps the mechanism at its own pace on purpose.
-        self._regulates = self.controller._fully_actuated or (
+        self.regulates = self.controller._fully_actuated or (
             kind_of(self.controller) == "pid" and all(joint.motor for joint in bench.joint)
         )
-        self._slowest = 0.0 if self._regulates else 1.5 * _natural_frequency(bench)
+        self._slowest = 0.0 if self.regulates else 1.5 * _natural_frequency(bench)
 
     def __call__(self, bench: Bench, gain: float = 1.0, patience: float = math.inf) -> Response:
         """The arguments are those of `Trial.run`."""
@@ -78,7 +80,9 @@ class TapTest:
         )
         with np.errstate(all="ignore"):
             joints = [self._ringing(plain, tapped, j) for j in self._joints]
-        return Response(fault, len(plain["true_v1"]) * self._period, tapped_fault, joints)
+        q = np.array([plain[f"true_q{j + 1}"] for j in self._joints])
+        ticks = q.shape[1]
+        return Response(fault, ticks * self._period, tapped_fault, joints, q[:, -1 - ticks // 10 :])
 
     def _ringing(self, plain: Trace, tapped: Trace, j: int) -> Ringing:
         speed = f"true_v{j + 1}"
@@ -100,9 +104,10 @@ class TapTest:
             reaction=int(np.argmax(trace < 0.1)) * self._period,
             middle=middle,
             late=late,
+            swings=swings,
             frequency=swings / (2 * span) if swings >= least else 0.0,
             slams=slams,
-            runs_away=self._regulates and late > max(10, 2 * middle),
+            runs_away=self.regulates and late > max(10, 2 * middle),
         )
 
 

@@ -54,5 +54,6 @@ def _row(run: Run, bound: Bound, value: float) -> str:
     if "current" in name and "measured" not in current_channel(run.channels, int(name[-1])):
         source = "estimated"
     got = "never" if value == math.inf and bound.unit == "s" else f"{value:.4g} {bound.unit}"
+    allowed = f"{bound.allowed:.4g} {bound.unit}".rstrip()
     verdict = "FAILED" if bound.broken_by(value) else "ok"
-    return f"{verdict:<7}{name:<17}{source:<10}{got:<15}allowed {bound.allowed:.4g} {bound.unit}"
+    return f"{verdict:<7}{name:<17}{source:<10}{got:<15}allowed {allowed}"

@@ -51,7 +51,7 @@ def command(
 
     plan = Plan(bench, vary or (), runs, seed)
     out, report = outputs(bench, out, report, overwrite)
-    with progress_bar("Sweeping", plan.runs) as progress:
+    with progress_bar("Sweeping") as progress:
         findings = sweep(
             bench,
             plan,

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Literal
 
+import numpy as np
+
 from rig._file.bench import Bench
 from rig._file.sim import LONGEST_DELAY
 from sim._stability import Response, TapTest, with_perfect_sensors
@@ -14,6 +16,7 @@ MOST_GAIN, LEAST_GAIN = 1024.0, 1 / 16
 _SHORTEST, _LONGEST = 6.0, 60.0  # s a run, unless the sweep's own are longer
 _REACTIONS = 30  # in a run: enough swings for slow growth to show
 _PRECISION = 0.01
+_ASTRAY = 0.5  # rad or m
 
 
 def find_margin(bench: Bench, duration: float, margin: Margin) -> float | None:
@@ -32,7 +35,8 @@ def find_margin(bench: Bench, duration: float, margin: Margin) -> float | None:
         return 0.0 if margin == "delay" else 1.0
 
     def fails(rig: Bench, gain: float = 1.0) -> bool:
-        return _unstable(test(rig, gain), nominal)
+        response = test(rig, gain)
+        return _unstable(response, nominal) or (not test.regulates and _lost(response, nominal))
 
     if margin == "gain_high":
         return _search(lambda gain: fails(bench, gain), 1.0, 4.0, MOST_GAIN)
@@ -51,9 +55,16 @@ def _unstable(response: Response, nominal: Response) -> bool:
     if response.fault or response.tapped_fault or response.oscillation:
         return True
     return any(
-        joint.frequency and joint.late > max(joint.middle, 0.25, 2 * calm.late)
+        joint.swings >= 3 and joint.late > max(joint.middle, 0.25, 2 * calm.late)
         for joint, calm in zip(response.joints, nominal.joints, strict=True)
     )
+
+
+def _lost(response: Response, nominal: Response) -> bool:
+    """A swing-up that never arrives may well be calm. Whole turns make no difference."""
+    ticks = min(response.ending.shape[1], nominal.ending.shape[1])
+    apart = response.ending[:, -ticks:] - nominal.ending[:, -ticks:]
+    return bool(np.cos(apart).min() < np.cos(_ASTRAY))
 
 
 def _search(fails: Callable[[float], bool], good: float, bad: float, most: float) -> float | None:

@@ -26,15 +26,14 @@ from sim._sweep.workers import MOST_WORKERS, Task, cores, local_workers
 
 _MOST_TICKS = 5_000_000  # in one run: about 600 MB in each worker
 _TASK = 0.4  # s of work: short enough to lose at Ctrl-C, and long against its overhead
-_WORTH_SHARING = 3.0  # s of work; less is done before the workers would have started
-_SEARCH = 60  # runs that the margins take, roughly
+_SEARCH = 20  # runs that the search for one margin takes, roughly
 
 
 def outputs(
     bench: Bench, out: Path | None, report: Path | None, overwrite: bool
 ) -> tuple[Path, Path]:
     """Where the CSV file and the report will go."""
-    out = refuse_existing(out or new_log_name(bench).with_suffix(".csv"), overwrite)
+    out = refuse_existing(out or new_log_name(bench, suffix=".csv"), overwrite)
     report = refuse_existing(report or out.with_suffix(".html"), overwrite)
     if out.resolve() == report.resolve():
         raise RigError(f"{out} cannot be both the CSV file and the report. Give --out a .csv name.")
@@ -52,18 +51,19 @@ def sweep(
     margins: bool = True,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Findings:
-    """Write every run to the CSV file `out`. A signal ends it early, with what was finished."""
+    """Write every run to the CSV file `out`. A signal ends it early, with what was finished.
+
+    `progress` is given the share that is done.
+    """
     _check(bench, duration, workers, cluster)
     searches = get_args(Margin) if margins else ()
-    found: dict[str, float | None] = {}
+    found, work = dict[str, float | None](), plan.runs + _SEARCH * len(searches)
     with contextlib.ExitStack() as stack:
-        if cluster is not None:
-            crew = stack.enter_context(cluster_workers(bench, cluster))
+        count = min(workers or cores(), plan.runs + len(searches))
+        crew = stack.enter_context(
+            local_workers(bench, count) if cluster is None else cluster_workers(bench, cluster)
+        )
         names, required, cost = _probe(bench, plan, duration)
-        if cluster is None:
-            worth = cost * (plan.runs + _SEARCH * margins) > _WORTH_SHARING
-            count = min(workers or (cores() if worth else 1), plan.runs + len(searches))
-            crew = stack.enter_context(local_workers(bench, count))
         size = max(min(round(_TASK / cost), plan.runs // (4 * crew.count)), 1)
         try:
             file = stack.enter_context(out.open("w", newline="", encoding="utf-8"))
@@ -75,7 +75,8 @@ def sweep(
                         found[tag] = result
                     else:
                         table.add(tag, result)
-                        progress(finished := finished + len(result))
+                        finished += len(result)
+                    progress((finished + _SEARCH * len(found)) / work)
         except OSError as error:
             raise cannot_write(out, error) from None
     whole = len(found) == len(searches)
@@ -105,7 +106,7 @@ def _probe(bench: Bench, plan: Plan, duration: float) -> tuple[list[str], list[B
     names = list(results[0].metrics)
     # After a fault, NaN does not mean that a metric cannot apply.
     seen = [[0.0 if r.fault else r.metrics.get(name, math.nan) for name in names] for r in results]
-    return names, bounds(bench, dict(zip(names, np.fmax(*seen), strict=True))), cost
+    return names, bounds(bench, dict(zip(names, np.fmax.reduce(seen), strict=True))), cost
 
 
 def _tasks(plan: Plan, duration: float, size: int, searches: tuple[Any, ...]) -> Iterator[Task]:

@@ -1,6 +1,7 @@
 """Where a sweep's tasks run: in this process, or in several on this machine."""
 
 import contextlib
+import importlib
 import itertools
 import multiprocessing
 import os
@@ -58,6 +59,8 @@ def local_workers(bench: Bench, count: int) -> Iterator[Workers]:
     strangers = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _begin)
     try:
+        for _ in range(count):  # they start now, and import while the caller gets ready
+            pool.submit(importlib.import_module, "sim._sweep.sweep")
         yield Workers(count, lambda function, *arguments: pool.submit(function, bench, *arguments))
     except BrokenProcessPool:
         raise RigError(

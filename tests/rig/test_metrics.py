@@ -74,7 +74,9 @@ def test_the_summary_and_a_log_read_back_agree_with_the_metrics(tmp_path):
 
 def test_a_failure_lists_measured_against_allowed():
     requirements = {"overshoot": "10 %", "rms_error": ["30 deg", 1e-3]}
-    bench = rods({"reference.position": [0.5, 0]}, controller=SECOND_ORDER, requirements=requirements)
+    bench = rods(
+        {"reference.position": [0.5, 0]}, controller=SECOND_ORDER, requirements=requirements
+    )
     with pytest.raises(AssertionError) as failure:
         rig.simulate(bench, duration=3).require()
     head, *rows = str(failure.value).splitlines()

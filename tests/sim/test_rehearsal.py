@@ -47,7 +47,9 @@ def test_a_preset_behind_a_slow_link_is_refused(name, delay):
 def test_a_slow_loop_that_runs_away_is_refused():
     bench = point_pendulum(controller={"kind": "feedback-linearising", "kp": 9, "kd": 1})
     assert rehearse(bench, None, [0]).refusal is None
-    assert "runs away" in rehearse(bench.replace({"controller.kd": 9}), None, [0], delay=0.6).refusal
+    assert (
+        "runs away" in rehearse(bench.replace({"controller.kd": 9}), None, [0], delay=0.6).refusal
+    )
 
 
 def test_a_controller_that_hangs_is_refused(monkeypatch):
@@ -56,7 +58,7 @@ def test_a_controller_that_hangs_is_refused(monkeypatch):
             threading.Event().wait(60 * (state.t > 0 and state.v[0] == 0))
             return 0.0
 
-    monkeypatch.setattr("sim._trial._STUCK", 1)
+    monkeypatch.setattr("sim._trial._STUCK", 2)
     assert "did not return" in rehearse(rotor(), Stuck(), [0], duration=1).refusal
 
 

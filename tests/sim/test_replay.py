@@ -33,7 +33,9 @@ class Law(rig.Controller):
 
 
 def command(*arguments):
-    return CliRunner().invoke(application(), ["replay", *map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(
+        application(), ["replay", *map(str, arguments)], catch_exceptions=False
+    )
 
 
 def assert_repeats(run):
@@ -91,7 +93,9 @@ def test_another_controller_is_given_the_same_measurements():
     other = replay(run, controller=Impedance(stiffness=1, damping=0))
     np.testing.assert_array_equal(other["v1"], run["v1"])
     weight = 0.12 * 9.81 * 0.15 * np.sin(run["q1"])
-    np.testing.assert_allclose(other["tau_request1"], weight + run["q_ref1"] - run["q1"], atol=1e-12)
+    np.testing.assert_allclose(
+        other["tau_request1"], weight + run["q_ref1"] - run["q1"], atol=1e-12
+    )
 
 
 def test_the_command_compares_a_users_controller(tmp_path):
@@ -136,8 +140,14 @@ def test_a_regression_test_fails_until_the_controller_is_mended(tmp_path, monkey
 
 def test_a_regression_test_restages_the_run(tmp_path):
     bench = project(tmp_path, changes={"joint.1.limits.speed": 3})
-    in_lockstep(bench.replace({"controller.gain": 90, "sim.position": 0.1}), duration=2, log=tmp_path / "a.mcap")
-    assert "Warning" not in command(tmp_path / "a.mcap", "--write-test", tmp_path / "test_a.py").stderr
+    in_lockstep(
+        bench.replace({"controller.gain": 90, "sim.position": 0.1}),
+        duration=2,
+        log=tmp_path / "a.mcap",
+    )
+    assert (
+        "Warning" not in command(tmp_path / "a.mcap", "--write-test", tmp_path / "test_a.py").stderr
+    )
     written = runpy.run_path(tmp_path / "test_a.py")
     assert written["CHANGES"] == {"controller.gain": 90, "sim.position": [0.1], "sim.velocity": [0]}
 
