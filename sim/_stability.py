@@ -79,12 +79,12 @@ class TapTest:
             bench.replace({"sim.velocity": velocity}), gain, patience / 2
         )
         with np.errstate(all="ignore"):
-            joints = [self._ringing(plain, tapped, j) for j in self._joints]
+            joints = [self._ringing(plain, tapped, j, gain) for j in self._joints]
         q = np.array([plain[f"true_q{j + 1}"] for j in self._joints])
         ticks = q.shape[1]
         return Response(fault, ticks * self._period, tapped_fault, joints, q[:, -1 - ticks // 10 :])
 
-    def _ringing(self, plain: Trace, tapped: Trace, j: int) -> Ringing:
+    def _ringing(self, plain: Trace, tapped: Trace, j: int, gain: float) -> Ringing:
         speed = f"true_v{j + 1}"
         ticks = min(len(plain[speed]), len(tapped[speed]))
         if ticks < 6:
@@ -95,7 +95,7 @@ class TapTest:
         half = slice(ticks // 2, ticks)
         span = (ticks - ticks // 2) * self._period
         least = max(2 * self._slowest * span, 3)
-        swings = max(_slams(run, j, half) for run in (plain, tapped))
+        swings = max(_slams(run, j, half, gain) for run in (plain, tapped))
         slams = swings > least + 1.5 * _swings(np.diff(plain[f"v_ref{j + 1}"][half]), 0.0)
         if not slams:  # against its envelope, so that a swing that grows fast counts throughout
             swings = _swings(trace[half] / np.maximum.accumulate(abs(trace[half])), 0.3)
@@ -118,9 +118,10 @@ def with_perfect_sensors(bench: Bench) -> Bench:
     return bench.replace({"sim.noise": None, **fine})
 
 
-def _slams(trace: Trace, j: int, part: slice) -> int:
+def _slams(trace: Trace, j: int, part: slice, gain: float) -> int:
     """How often the torque arrives at a limit, or recoils from it."""
     sent, low, high = (trace[f"tau_{name}{j + 1}"][part] for name in ("sent", "min", "max"))
+    sent = np.clip(max(gain, 1) * sent, low, high)  # the drive saturates before the loop knows
     rooms = (high - sent) / (high - low), (sent - low) / (high - low)
     return max(_swings(room - _RECOIL, 0.99 * _RECOIL) for room in rooms)
 

@@ -92,7 +92,7 @@ def test_a_failure_lists_measured_against_allowed():
 
 def test_a_fault_meets_no_requirement():
     run = stepped({"position": 0.5}, {"joint.1.limits.speed": 1})
-    with pytest.raises(AssertionError, match="fault. speed"):
+    with pytest.raises(AssertionError, match=r"fault\. speed"):
         run.require(rms_error=100)
 
 
