@@ -1,9 +1,10 @@
 """The RealAIGym leaderboards' scores, for the shipped presets. docs/swing-up.md has the method.
 
-Performance takes seconds. Robustness takes about 600 runs a row, and minutes for MPC.
+Performance takes seconds, real time a minute, and robustness about three.
 """
 
 import argparse
+import tempfile
 import time
 from functools import cache
 
@@ -16,8 +17,9 @@ from rig._loop.ticker import Ticker
 from rig._model.dynamics import acceleration, moved
 from rig._model.parameters import MODEL, describe
 from rig._model.record import Record
-from rig._presets.project import preset_path
+from rig._presets.project import preset_names, preset_path
 from rig._tick.steps import after, after_kernel, before
+from sim._twin.process import running_twin
 
 DURATION = 10.0
 BEST = {"pendulum": 0.701, "pendubot": 0.682, "acrobot": 0.655}
@@ -179,7 +181,7 @@ class Robustness:
 
 
 def solve_times(bench):
-    """s for each of the controller's steps, along a swing-up."""
+    """s for each tick's solve, along a swing-up."""
     run = rig.simulate(bench, duration=DURATION)
     ticker = Ticker(bench, Device("replay", simulated=True, measures_velocity=True))
     ticker.warm()
@@ -192,7 +194,21 @@ def solve_times(bench):
         ticker.law.step()
         times.append(time.perf_counter() - began)
         after_kernel(ticker.tick.array, ticker.model._array, True)
-    return np.array(times)
+    return np.array(times)[run["returning"] == 0]
+
+
+def in_real_time(name, changes=None):
+    """Whether a preset swings up on its twin, with counts and 2 ms of delay, and its summary."""
+    bench = rig.load(
+        preset_path(name), {"sim.delay": 0.002, "driver.watchdog": 1} | (changes or {})
+    )
+    joints = range(1, len(bench.joint) + 1)
+    if not bench.resolution(0):
+        bench = bench.replace({f"joint.{j}.encoder.counts_per_rev": 16384 for j in joints})
+    with tempfile.TemporaryDirectory() as folder, running_twin(bench) as port:
+        run = rig.run(bench, port=port, duration=6, log=f"{folder}/run.mcap")
+        last = np.column_stack([run[f"q{j}"] for j in joints])[run["t"] > 5]
+    return not run.fault and np.cos(last - bench.plan.goal).min() > np.cos(0.1), run.summary
 
 
 def verdict(met):
@@ -203,26 +219,52 @@ def listed(figures):
     return ", ".join(f"{name} {value:.3g}" for name, value in figures.items())
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="leave out MPC's robustness")
-    quick = parser.parse_args().quick
+def show_performance():
     for name, best in BEST.items():
         for kind in ("tvlqr", "mpc"):
             score, criteria = performance(board(name, {"controller.kind": kind}))
             print(f"{name} performance, {kind}: {score:.3f} (best published {best})", end=" ")
             print(f"{verdict(score > best)}\n    {listed(criteria)}", flush=True)
-    pushed = {"sim.push": [{"time": 4, "duration": 0.1, "torque": [1, 0.3]}]}
-    times = solve_times(board("acrobot", {"controller.kind": "mpc", "loop.rate": 200} | pushed))
-    p50, p99, worst = 1e6 * np.percentile(times, (50, 99, 100))
-    print(f"MPC solve: median {p50:.0f} µs, 99th percentile {p99:.0f} µs,", end=" ")
-    print(f"worst {worst:.0f} µs (200 Hz allows 5000) {verdict(p99 < 5000)}", flush=True)
-    for kind in ("tvlqr",) if quick else ("tvlqr", "mpc"):
+
+
+def show_real_time():
+    mpc = {"controller.kind": "mpc", "loop.rate": 200}
+    times = solve_times(rig.load(preset_path("acrobot"), mpc))
+    p50, p99 = 1e6 * np.percentile(times, (50, 99))
+    print(f"MPC solve, of {len(times)}: median {p50:.0f} µs, 99th percentile {p99:.0f} µs", end=" ")
+    print(f"(200 Hz allows 5000) {verdict(p99 < 5000)}", flush=True)
+    runs = [(name, None) for name in preset_names() if rig.load(preset_path(name)).plan]
+    for name, changes in [*runs, ("acrobot", mpc)]:
+        up, summary = in_real_time(name, changes)
+        missed, ticks = summary["missed_ticks"], summary["ticks"]
+        held = not changes or missed <= 0.01 * ticks
+        print(f"{name} on its twin{', MPC at 200 Hz' if changes else ''}:", end=" ")
+        print(f"{'up' if up else 'not up'}, {missed} of {ticks} ticks missed", end=" ")
+        print(verdict(up and held), flush=True)
+
+
+def show_robustness():
+    for kind in ("tvlqr", "mpc"):
         for name, (target, best) in ROBUSTNESS.items():
             rates = Robustness(board(name, {"controller.kind": kind})).rates()
             score = np.mean(list(rates.values()))
             print(f"{name} robustness, {kind}: {score:.3f} (their TVLQR {target},", end=" ")
             print(f"best {best}) {verdict(score >= target)}\n    {listed(rates)}", flush=True)
+
+
+PARTS = {
+    "performance": show_performance,
+    "real-time": show_real_time,
+    "robustness": show_robustness,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=PARTS)
+    only = parser.parse_args().only
+    for name in [only] if only else PARTS:
+        PARTS[name]()
 
 
 if __name__ == "__main__":

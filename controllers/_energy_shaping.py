@@ -106,11 +106,12 @@ class EnergyShaping(Regulator):
 
     _law = _law
     _memory = 2  # whether it balances, and the time left of the first push
+    _tracks = False
 
     def _prepare(self, bench: Bench) -> None:
         motor = require_one_motor(bench)
         super()._prepare(bench)
-        self._tracks, m = False, self._m
+        m = self._m
         j = 0 if self._n == 1 else 1 - motor
         goal, other = self._goal[j], self._goal[1 - j] if self._n == 2 else 0.0
         turn = goal + np.linspace(0, 2 * np.pi, 73)

@@ -92,7 +92,7 @@ class Regulator(Compiled):
         self._bench, self._m, self._n = bench, describe(bench), len(bench.joint)
         self._driven = np.array([joint.mode != PASSIVE for joint in self._m.joint])
         self._knots = knots(bench)
-        self._tracks = bool(self._driven[: self._n].all())  # else a glide is no path it can take
+        self._tracks &= bool(self._driven[: self._n].all())  # else a glide is no path it can take
         self._goal = self._knots[-1, Q : Q + self._n]
         self._at_goal = self._about(self._goal)
 
