@@ -24,7 +24,10 @@ def datasheet_sections(sheet: Datasheet) -> list[Section]:
         row: list[str | Verdict] = [*_cells(result, sheet), result.test]
         if name in limits:
             passes = limits[name].passes(result)
-            row += [str(limits[name]), Verdict("pass", "good") if passes else Verdict("fail", "bad")]
+            row += [
+                str(limits[name]),
+                Verdict("pass", "good") if passes else Verdict("fail", "bad"),
+            ]
         rows.append(row + ["", ""] * (bool(limits) and name not in limits))
     if rows:
         columns = ["Quantity", "Value", "Unit", "Source", "Test"] + ["Limit", ""] * bool(limits)

@@ -4,24 +4,33 @@ import dataclasses
 import os
 from collections.abc import Sequence
 
+from gui._report.datasheet import datasheet_sections
 from gui._report.page import Section, write_page
 from gui._report.run import comparison, run_name, run_sections
 from rig._file.bench import Bench
 from rig._log.run import Run
+from rig._procedures.findings import from_logs, made_by
 
 
 def write_report(
     path: str | os.PathLike[str], runs: Sequence[Run], overwrite: bool, model: Bench | None = None
 ) -> None:
-    """With a `model`, the page opens with its prediction of these runs."""
+    """With a `model`, the page opens with its prediction of these runs.
+
+    The logs of bench tests become their datasheet.
+    """
     sections: list[Section] = []
     if model:
         from gui._report.fit import prediction_sections
 
         sections += prediction_sections(model, runs)
+    title = runs[0]._header.rig.get("name") or run_name(runs[0])
+    if tests := [run for run in runs if made_by(run)]:
+        sections += datasheet_sections(from_logs(tests))
+        runs = [run for run in runs if not made_by(run)]
     if len(runs) > 1:
         sections.append(comparison(runs))
     for run in runs:
         prefix = f"{run_name(run)}: " if len(runs) > 1 else ""
         sections += [dataclasses.replace(s, title=prefix + s.title) for s in run_sections(run)]
-    write_page(path, runs[0]._header.rig.get("name") or run_name(runs[0]), sections, overwrite)
+    write_page(path, title, sections, overwrite)

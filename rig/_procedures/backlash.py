@@ -66,7 +66,7 @@ class Backlash(Procedure):
             if torque is not None and bent > 2 and give.value > 3 * give.error:
                 results["gear_stiffness"] = Value(1.0).times(give, -1).widened(0.5 / bent + 0.02)
         if (steps := evidence.steps) and (gain := evidence.constant("gain")):
-            gaps.append(steps.flux().times(gain, -1).widened(0.01))
+            gaps.append(steps.flux.times(gain, -1).widened(0.01))
         if gaps:
             results["backlash"] = combined(gaps)
         else:

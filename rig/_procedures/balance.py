@@ -26,12 +26,23 @@ from rig._procedures.trace import Trace, Windows, weights
 LONGEST_DELAY = 0.03  # s
 _FEWEST = 60  # windows
 _GROUP = 0.6  # s over which residuals may be correlated
+_WIDEST_GAP = 0.12  # rad: ample for backlash and a bounce
 _SURE = 3.0  # half-widths by which an optional effect must stand out to be kept
 # The method's own error at 95 %, as a share of the value.
 _ALLOWANCE = {"resistance": 0.002, "gain": 0.001, "efficiency": 0.002, "inertia": 0.005}
 _ALLOWANCE |= {"coulomb": 0.005, "viscous": 0.005}
 
 Constants = dict[str, float]
+
+
+def _past(effort: np.ndarray, dead_band: float) -> np.ndarray:
+    return np.sign(effort) * np.maximum(np.abs(effort) - dead_band, 0.0)
+
+
+def _since(values: np.ndarray, running: np.ndarray) -> np.ndarray:
+    """The running sum, begun again wherever `running` is false."""
+    total = np.cumsum(values * running)
+    return total - np.maximum.accumulate(np.where(running, 0.0, total))
 
 
 class Balance:
@@ -43,8 +54,10 @@ class Balance:
         """`given` holds what is known from elsewhere, for where the runs cannot tell."""
         self._bench = bench = traces[0].bench
         self._joint, self._rough = joint, rough
-        self._motor = motor = bench.joint[joint].motor
+        motor = bench.joint[joint].motor
         assert motor
+        self._motor = motor
+        self.found: dict[str, Value] = {}
         self._voltage = motor.mode == "voltage"
         self._gather(traces)
         self.electrical = self._voltage and self._current is not None
@@ -52,6 +65,9 @@ class Balance:
         self._start(given)
         self.kept = self._turning
         self._solve()
+        if "gap" in self._free and "flux" in given:
+            self._free.remove("gap")
+            self.at["gap"] = given["flux"].value / self.at["gain"] / 2
         for _ in range(2):
             self._select()
             self._solve()
@@ -59,6 +75,12 @@ class Balance:
         if "efficiency" in self._free and not self._geared():
             self._free.remove("efficiency")
             self.at["efficiency"] = 1.0
+            self._solve()
+        # The load as the back-EMF weighs it. Where it agrees with the scales, they are finer.
+        self.weight = self.found.get("weight", Value(1.0))
+        if abs(self.weight.value - 1) < _SURE * self.weight.error:
+            self._free.remove("weight")
+            self.at["weight"] = 1.0
             self._solve()
         self.found = {k: v.widened(_ALLOWANCE.get(k, 0.0)) for k, v in self.found.items()}
 
@@ -92,6 +114,13 @@ class Balance:
             return effort
         return (effort - at["gain"] * (self.v - at["lag"] * self.a)) / at["resistance"]
 
+    def effort_for(self, torque: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """The effort that delivers a torque at a speed."""
+        at = self.at
+        effort = self.per_ampere * torque / (at["gain"] * self.passed(torque, v))
+        effort = effort + at["gain"] * v * self._voltage
+        return effort + at["dead_band"] * np.sign(effort)
+
     def delivered(self) -> np.ndarray:
         """Each window's torque at the joint, from its current."""
         torque = self.at["gain"] * self.drawn()
@@ -121,20 +150,18 @@ class Balance:
         self._means: dict[tuple[float, float], np.ndarray] = {}
         currents = [x.current for x in traces if x.current is not None]
         self._current = w.mean(w.rows(currents)) if currents else None
-        loads = w.rows([x.load(short) for x in traces])
-        self.load = w.mean(loads)
-        self._slope = (w.mean(w.rows([x.load(short, 1e-4) for x in traces])) - self.load) / 1e-4
+        self._loads = [x.load(short) for x in traces]
+        self._slopes = [(x.load(short, 1e-4) - x.load(short)) / 1e-4 for x in traces]
+        self.load, self._slope = w.mean(w.rows(self._loads)), w.mean(w.rows(self._slopes))
         self._source = w.rows([np.full(len(x.t), k) for k, x in enumerate(traces)])[:, 0]
         self._names = [x.name for x in traces]
         self.phase = w.rows([x.phase for x in traces])[:, w.lead + size // 2]
         self._group = self._source * 1e7 + w.rows([x.t for x in traces])[:, 0] // _GROUP
         # Finer looks inside each window, to see that nothing reverses there.
-        thin = slice(w.lead // 2, None, max(size // 12, 1))
-        self._speeds = w.rows([x.smooth(x.q, short, 1) for x in traces])[:, thin]
-        self._efforts = w.rows([x.smooth(x.effort, short) for x in traces])[:, thin]
-        self._loads = loads[:, thin]
+        speeds = w.rows([x.smooth(x.q, short, 1) for x in traces])[:, w.lead // 2 :]
         blur = 3 * noise * np.linalg.norm(weights(short, period, 1))
-        slowest = (np.sign(self.v)[:, None] * self._speeds).min(axis=1, initial=np.inf)
+        self._blurs = [noise * np.linalg.norm(weights(size, period, order)) for order in (1, 2)]
+        slowest = (np.sign(self.v)[:, None] * speeds).min(axis=1, initial=np.inf)
         self._turning = slowest > np.maximum(blur, 0.2 * np.abs(self.v))
         self._flank = np.zeros(len(self.v))
         if self._turning.sum() < _FEWEST:
@@ -165,7 +192,7 @@ class Balance:
             viscous = self._bench.joint[self._joint].friction.viscous * self.calibrated
         if self.loaded:
             on_motor = self._bench.joint[self._joint].encoder.on == "motor"
-            free += ["tilt"] + ["gap"] * (on_motor and motor.gear_ratio != 1 and "gap" not in known)
+            free += ["tilt"] + ["gap"] * (on_motor and motor.gear_ratio != 1)
         per_effort = gain / resistance if self._voltage else gain
         self.at: Constants = {
             "gain": gain,
@@ -178,7 +205,7 @@ class Balance:
             "delay": period / 2,
             "lag": known.get("lag", 0.0),  # L / R
             "weight": 1.0,
-            "gap": known.get("gap", 0.0),  # how far the link trails the encoder
+            "gap": 0.0,  # how far the link trails the encoder
             **dict.fromkeys(("offset", "zero", "skew", "tilt", "hump", "stribeck"), 0.0),
         }
         effort, speed = np.abs(self._effort).max(), np.abs(self.v).max()
@@ -188,15 +215,14 @@ class Balance:
         self._sizes |= dict.fromkeys(("dead_band", "offset", "zero"), 0.1 * effort)
         self._sizes |= dict.fromkeys(("delay", "lag", "skew"), period)
         self._sizes |= {"tilt": 0.1, "gap": 0.1, "stribeck": 0.05 * speed}
-        self._free = free
+        self._free, self._one_way = free, False
         self._assumed = known.get("efficiency", 1.0)
 
     def _acting(self, dead_band: float, delay: float) -> np.ndarray:
         if (key := (dead_band, delay)) not in self._means:
             if len(self._means) > 8:
                 self._means.clear()
-            past = np.sign(self._effort) * np.maximum(np.abs(self._effort) - dead_band, 0.0)
-            self._means[key] = self._windows.acting(past, delay)
+            self._means[key] = self._windows.acting(_past(self._effort, dead_band), delay)
         return self._means[key]
 
     def _residuals(self, at: Constants) -> np.ndarray:
@@ -204,12 +230,20 @@ class Balance:
         torque = self.torque(at)
         needed = torque / (at["gain"] * self.passed(torque, self.v, at))
         rows = [(self.drawn(at) - needed) * (at["resistance"] if self._voltage else 1.0)]
-        if self.electrical:
+        if self._voltage and self._current is not None:
             # The current is sampled, not averaged, so it has a timing and a zero of its own.
             volts = self._acting(at["dead_band"], at["delay"] + at["skew"]) - at["zero"]
             emf = at["gain"] * (self.v - at["lag"] * self.a)
             rows.append(volts - emf - at["resistance"] * self._current)
         return np.array(rows)[:, self.kept]
+
+    def _passed_noise(self, at: Constants) -> float:
+        """The variance that the encoder's noise gives the balance of torque."""
+        per_torque = (at["resistance"] if self._voltage else 1.0) / at["gain"]
+        per_torque /= self.passed(self.torque(), self.v, at)[self.kept]
+        emf, (speed, acceleration) = at["gain"] * self._voltage, self._blurs
+        inertial = np.mean((per_torque * at["inertia"] - emf * at["lag"]) ** 2)
+        return float(inertial * acceleration**2 + (emf * speed) ** 2)
 
     def _solve(self) -> None:
         """Weighted least squares, where windows that fit badly count for little."""
@@ -221,13 +255,22 @@ class Balance:
         def constants(x: np.ndarray) -> Constants:
             return self.at | dict(zip(free, (x * sizes).tolist(), strict=True))
 
+        def weighted(x: np.ndarray) -> np.ndarray:
+            """Less inertia would pass on less of the encoder's noise, which must not reward it."""
+            at = constants(x)
+            rows = weight * self._residuals(at)
+            rows[0] /= math.sqrt(1 + noisy * (self._passed_noise(at) / noise - 1))
+            return rows.ravel()
+
         for _ in range(3):
             residuals = self._residuals(self.at)
             floor = 1e-4 * self._sizes["offset"]
             spread = 1.5 * np.median(np.abs(residuals), axis=1, keepdims=True) + floor
             weight = 1 / (spread * np.sqrt(1 + (residuals / (3 * spread)) ** 2))
+            noise = self._passed_noise(self.at)
+            noisy = min(noise / spread[0, 0] ** 2, 1.0)
             solved = least_squares(
-                lambda x, weight=weight: (weight * self._residuals(constants(x))).ravel(),
+                weighted,
                 np.maximum(np.array([self.at[name] for name in free]) / sizes, lowest),
                 bounds=(lowest, np.inf),
                 max_nfev=12,
@@ -247,33 +290,49 @@ class Balance:
         return efficiency.value < 1 - margin
 
     def _select(self) -> None:
-        """Keep the windows in which both the motor and the gear teeth push one way throughout."""
-        at, j = self.at, self._joint
-        motor = np.sign(self._efforts) * np.maximum(np.abs(self._efforts) - at["dead_band"], 0)
-        if self._voltage:
-            motor = (motor - at["gain"] * self._speeds) / at["resistance"]
-        motor = at["gain"] * motor * self.passed(motor, self._speeds)
-        static = self.friction(self._speeds) + at["weight"] * self._loads
-        static += (self.lifting(at) - at["weight"] * self.load)[:, None]
-        # The teeth carry a mix of the two, by the rotor's share of the inertia. That share is
-        # unknown, but the weighed mass on its arm bounds it.
+        """Keep the windows in which the gear teeth rest on one flank throughout."""
+        at, j, w = self.at, self._joint, self._windows
+        # The teeth carry a mix of the motor's torque and the load, by the rotor's share of the
+        # inertia. That share is unknown, but the weighed mass on its arm bounds it.
         model = describe(self._bench)
         model.joint[j].rotor = 0.0
         model.joint[j].inertia -= self._bench.joint[j].inertia
         least = terms(model, 0.0, 0.0, 0.0, 0.0)[2 * j] / at["inertia"]
-        share = min(max(1 - least, 0.0), 0.8)
-        self._flank = np.sign(motor.mean(axis=1))
-        pushes = np.minimum(*(self._flank[:, None] * x for x in (motor, motor + share * (static - motor))))
-        steady = self._turning & (pushes.min(axis=1) > 0.3 * abs(at["coulomb"]))
+        share, flanks = min(max(1 - least, 0.0), 0.8), []
+        size = 2 * (w.size // 3)
+        for x, load, slope in zip(w.traces, self._loads, self._slopes, strict=True):
+            v = x.smooth(x.q, size, 1)
+            if self.electrical and x.current is not None:
+                motor = at["gain"] * x.smooth(x.current, size)
+            else:
+                effort = _past(np.roll(x.effort, round(at["delay"] / w.period)), at["dead_band"])
+                drop = x.smooth(effort, size) - at["gain"] * v * self._voltage
+                motor = at["gain"] * drop / self.per_ampere
+            motor *= self.passed(motor, v)
+            steady = self.friction(v) + at["weight"] * (load + at["tilt"] * slope)
+            flank = np.sign(motor)
+            push = np.minimum(flank * motor, flank * (motor + share * (steady - motor)))
+            push[1:][np.diff(flank) != 0] = 0.0
+            # Once parted, rotor and link close the gap at 4 × push / inertia or faster.
+            closing = _since(4 * push / at["inertia"], push > 0.2 * abs(at["coulomb"]))
+            flanks.append(flank * (_since(closing, closing > 0) * w.period**2 > _WIDEST_GAP))
+        inside = w.rows(flanks)[:, w.lead + w.size // 10 : -w.size // 10]
+        self._flank = np.sign(inside.sum(axis=1))
+        steady = self._turning & inside.all(axis=1)
         meshed = self._motor.gear_ratio != 1 or self._motor.backlash or self._geared()
         self.kept = steady if meshed and steady.sum() >= _FEWEST else self._turning
         braking = (self._flank * self.v < 0)[self.kept].sum()
-        if braking < _FEWEST / 6 and "efficiency" in self._free:
-            self._free.remove("efficiency")
-            self.at["efficiency"] = self._assumed
+        if braking < _FEWEST / 6 and not self._one_way:
+            # Without braking, lost efficiency looks like more load, or a weaker motor.
+            name, value = (
+                ("weight", 1.0) if "weight" in self._free else ("efficiency", self._assumed)
+            )
+            self._free.remove(name)
+            self.at[name], self._one_way = value, True
 
     def _try_stribeck(self) -> None:
-        """Keep a rise in friction at low speed only if the windows clearly show one."""
+        """Look for a rise in friction at low speed."""
+        self.stribeck = False
         plain = dict(self.at), self.found, list(self._free)
         speeds = np.abs(self.v[self.kept])
         slowest, fastest = np.quantile(speeds, 0.02), speeds.max()
@@ -288,6 +347,9 @@ class Balance:
         self._free += ["hump", "stribeck"]
         self._solve()
         hump, speed = self.found["hump"], self.found["stribeck"]
-        clear = hump.value > max(_SURE * hump.error, 0.05 * abs(self.at["coulomb"]))
-        if not (clear and speed.value > _SURE * speed.error and slowest < speed.value < fastest / 2):
+        if hump.value < hump.error / 2 or speed.value > fastest / 3:
             self.at, self.found, self._free = plain
+            return
+        # A rise too faint to report is still allowed for, or it would pass for Coulomb friction.
+        clear = hump.value > max(2 * hump.error, 0.05 * abs(self.at["coulomb"]))
+        self.stribeck = clear and speed.value > max(2 * speed.error, slowest)

@@ -13,7 +13,7 @@ from rig._procedures.shaft import Shaft
 from rig._procedures.statistics import mean
 
 _FAR = 0.09  # rad: past any backlash
-_RISE = 2.5  # s to reach the friction that the first moves showed
+_RISE = 4.0  # s to reach the friction that the first moves showed
 _STILL = 0.15  # s without moving, to count as stuck
 
 
@@ -21,7 +21,7 @@ class Breakaway(Procedure):
     moves = "The effort rises slowly from rest until the shaft turns a few degrees, each way."
     gives: ClassVar = {"breakaway_torque": "{tau}", "starting_effort": "{effort}"}
 
-    repeats: int = parameter(3, min=2, max=1000)
+    repeats: int = parameter(2, min=2, max=1000)
 
     def drive(self, shaft: Shaft) -> Motion:
         assert shaft._rough
@@ -47,12 +47,14 @@ class Breakaway(Procedure):
         still = roam < max(0.9 * trace.bench.resolution(evidence.joint), 2.5 * trace.noise, 1e-6)
         ramps = [np.arange(s.start, s.stop) for phase, s in trace.spans() if phase > 0]
         # The last standstill of each ramp, since an earlier one may end in the backlash.
-        ends = [ramp[still[ramp]][-1] + size // 2 for ramp in ramps if still[ramp].any()]
+        ends = [ramp[still[ramp]][-1] + size // 4 for ramp in ramps if still[ramp].any()]
         ends = [end for end in ends if trace.effort[end]]
         if len(ends) < 3:
             self.skip("the shaft never stuck: it has too little dry friction to measure.")
         effort, way = trace.effort[ends], np.sign(trace.effort[ends])
-        series = {f"ramp {k + 1}": (trace.effort[r], q[r] - q[r[0]]) for k, r in enumerate(ramps[:6])}
+        series = {
+            f"ramp {k + 1}": (trace.effort[r], q[r] - q[r[0]]) for k, r in enumerate(ramps[:6])
+        }
         x, y = f"effort ({evidence.effort_unit})", evidence.unit("travel ({q})")
         self._draw("Travel under a rising effort", x, y, series)
         try:

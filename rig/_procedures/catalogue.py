@@ -12,8 +12,8 @@ from rig._procedures.evidence import PROBES
 from rig._procedures.procedure import Procedure
 from rig._procedures.shaft import EFFORT_UNITS
 
-BUILT_IN = ("speed", "torque", "response", "breakaway", "envelope", "swing", "endurance")
-BUILT_IN += ("resistance", "backlash", "heat")
+_FREE = ("speed", "torque", "response", "breakaway", "envelope", "swing", "endurance")
+BUILT_IN = (*_FREE, "resistance", "backlash", "heat")
 
 
 def installed() -> dict[str, type[Procedure]]:
@@ -24,14 +24,16 @@ def installed() -> dict[str, type[Procedure]]:
 def unit_of(bench: Bench, template: str) -> str:
     j = bench.measure.joint - 1
     motor = bench.joint[j].motor
-    return bench._unit(template.replace("{effort}", EFFORT_UNITS[motor.mode if motor else "torque"]), j)
+    return bench._unit(
+        template.replace("{effort}", EFFORT_UNITS[motor.mode if motor else "torque"]), j
+    )
 
 
 def choose_tests(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Procedure], list[Limit]]:
     """The named tests, or else the rig file's, with the limits that apply to them."""
     if bench.measure.joint > len(bench.joint):
         raise bench._error("measure.joint", f"must be from 1 to {len(bench.joint)}.")
-    known, listed = installed(), {}
+    known, listed = installed(), dict[str, type[Procedure]]()
     usual = [name for name in BUILT_IN if not known[name]._long]
     for name in bench.measure.tests or usual:
         listed |= _named(bench, name, known, "measure.tests")
@@ -78,4 +80,8 @@ def _named(
             return {label: kind}
     own = 'For your own, write "my_file.py:MyClass".'
     problem = f"there is no test '{name}'. {suggest(name, [*known, 'all'])} {own}"
-    raise RigError(problem[0].upper() + problem[1:]) if where == "TEST" else bench._error(where, problem)
+    raise (
+        RigError(problem[0].upper() + problem[1:])
+        if where == "TEST"
+        else bench._error(where, problem)
+    )

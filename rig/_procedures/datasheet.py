@@ -142,7 +142,12 @@ class Datasheet:
                 for name, result in self.results.items()
             },
             "tests": {
-                f.test: {"status": f.status, "reason": f.reason or None, "notes": f.notes, "log": f.log}
+                f.test: {
+                    "status": f.status,
+                    "reason": f.reason or None,
+                    "notes": f.notes,
+                    "log": f.log,
+                }
                 for f in self.findings
             },
         }

@@ -81,14 +81,16 @@ class Envelope(Procedure):
                 results["peak_efficiency"] = Value(max(speeds * torques / supplied))
             # The motor's line at full voltage, where a current limit may have held it lower.
             short = np.abs(trace.effort).max(initial=0.0)
-            short = (evidence.motor and evidence.motor.max_voltage or short) - effort
+            short = ((evidence.motor and evidence.motor.max_voltage) or short) - effort
             line = torque + short * at["gain"] * at["efficiency"] / at["resistance"]
             stall, fall = regress(line, 1.0, -v)
             if fall.value > 3 * fall.error:
                 results["stall_torque"] = stall.widened(0.03)
                 results["no_load_speed"] = top = stall.times(fall, -1).widened(0.03)
                 series["at the full voltage"] = np.array([0, top.value]), np.array([stall.value, 0])
-        self.note(f"The runs reached {v.max():.3g} {evidence.unit('{q}/s')}. Peaks are up to there.")
+        self.note(
+            f"The runs reached {v.max():.3g} {evidence.unit('{q}/s')}. Peaks are up to there."
+        )
         x, y = evidence.unit("speed ({q}/s)"), evidence.unit("torque ({tau})")
         self._draw("Torque at the joint, after friction", x, y, series, points=("measured",))
         return results

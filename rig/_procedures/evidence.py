@@ -53,8 +53,8 @@ class Evidence:
 
     @cached_property
     def rough(self) -> Rough | None:
-        traces = [self.traces[name] for name in PROBES if name in self.traces]
-        return roughly(traces, self.joint) if traces else None
+        trace = self.traces.get("limbering") or self.traces.get("nudges")
+        return roughly(trace, self.joint) if trace else None
 
     @cached_property
     def steps(self) -> Steps | None:
@@ -95,6 +95,7 @@ class Evidence:
         given = {name: Value(value) for name, value in known.items()}
         if steps := self.steps:
             given |= {"resistance": steps.resistance, "dead_band": steps.dead_band}
+            given["flux"] = steps.flux
             given |= {"lag": steps.lag} if steps.lag else {}
         if (trace := self.traces.get("torque")) and trace.clamped and self.mode != "voltage":
             given["gain"] = against_cell(trace, self.joint)[0].times(given["efficiency"], -1)

@@ -15,7 +15,7 @@ from rig._procedures.script import ABANDONED
 
 def analysed(name: str, test: Procedure, run: Run) -> Finding:
     """One test's mistake costs no other test its results."""
-    log = run.path and str(run.path)
+    log = str(run.path) if run.path else None
     try:
         results = []
         for label, given in test.analyse(run).items():

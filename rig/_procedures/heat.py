@@ -83,13 +83,17 @@ class Heat(Procedure):
             lambda x: predicted(x) - temperature, guess, bounds=(lowest, np.inf), x_scale="jac"
         )
         errors = half_widths(fit.jac, fit.fun, np.arange(len(t)) // 8)
-        rise, constant = (Value(*pair).widened(0.01) for pair in zip(fit.x[:2], errors, strict=False))
+        rise, constant = (
+            Value(*pair).widened(0.01) for pair in zip(fit.x[:2], errors, strict=False)
+        )
         if np.ptp(predicted(fit.x)) < 1 or rise.error > rise.value / 2:
             self.skip("the motor warmed too little. Raise the heat test's duration or effort.")
         if not self._thermometer:
             self._estimates = frozenset(self.gives)
             rise = rise.widened(0.03)
-            self.note(f"Temperature is inferred from resistance, at {self._coefficient:g} a kelvin.")
+            self.note(
+                f"Temperature is inferred from resistance, at {self._coefficient:g} a kelvin."
+            )
         spare = self._hottest - self._ambient
         hot = resistance * (1 + self._coefficient * spare)
         self.note(
@@ -97,7 +101,9 @@ class Heat(Procedure):
             f"{self._ambient:g} °C around it, with the shaft still."
         )
         series = {"measured": (t, temperature), "fitted": (t, predicted(fit.x))}
-        self._draw("Heating and cooling", "time (s)", "temperature (°C)", series, points=("measured",))
+        self._draw(
+            "Heating and cooling", "time (s)", "temperature (°C)", series, points=("measured",)
+        )
         return {
             "thermal_resistance": rise,
             "thermal_time_constant": constant,

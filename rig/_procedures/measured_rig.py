@@ -44,7 +44,10 @@ def measured_text(sheet: Datasheet, settings: Mapping[str, Any], folder: Path) -
         return name if same or not path.is_file() else f"{path.resolve().as_posix()}{colon}{rest}"
 
     for key, name in leaves(bench._resolved()):
-        if key in _FILES and (new := [*map(moved, name)] if key == _FILES[0] else moved(name)) != name:
+        if (
+            key in _FILES
+            and (new := [*map(moved, name)] if key == _FILES[0] else moved(name)) != name
+        ):
             changes[key] = new
     return edited(bench._path, changes)
 

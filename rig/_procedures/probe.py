@@ -50,8 +50,8 @@ class Limbering(Procedure):
     def drive(self, shaft: Shaft) -> Motion:
         middle = shaft._middle
         low, high = shaft.travel
-        for share in (0.2, 0.4):
-            speed = 1.5 * share * shaft._top_speed
+        for share in (0.3, 0.6):
+            speed = share * shaft._top_speed
             for end, way in ((high, 1), (low, -1)):
                 if shaft._endless:
                     yield from shaft.turn(way * speed, 0.6)
@@ -60,16 +60,14 @@ class Limbering(Procedure):
         yield from shaft._settle()
 
 
-def roughly(traces: list[Trace], joint: int) -> Rough:
-    """Regress the effort on the motion, wherever the shaft moved one way."""
-    bench, period = traces[0].bench, traces[0].period
-    windows = Windows(traces, traces[0].size(0.1, 12), 2)
-    q = windows.rows([trace.q for trace in windows.traces])
-    v, a = windows.mean(q, 1), windows.mean(q, 2)
-    effort = windows.acting(windows.rows([trace.effort for trace in windows.traces]), period)
-    speeds = windows.rows([x.smooth(x.q, x.size(0.03), 1) for x in windows.traces])
-    way = windows.mean(np.sign(speeds))
-    moving = windows.mean(np.abs(speeds)) > 0.1 * np.abs(v).max()
+def roughly(trace: Trace, joint: int) -> Rough:
+    """Regress the effort on the motion, wherever the shaft moved."""
+    bench, period = trace.bench, trace.period
+    windows = Windows([trace], trace.size(0.12, 12), 2)
+    q, speeds = windows.rows([trace.q]), windows.rows([trace.smooth(trace.q, trace.size(0.03), 1)])
+    v, a, way = windows.mean(q, 1), windows.mean(q, 2), windows.mean(np.sign(speeds))
+    effort = windows.acting(windows.rows([trace.effort]), period)
+    moving = windows.mean(np.abs(speeds)) > 0.15 * np.abs(v).max()
     sine = windows.mean(np.sin(q)) * hangs(bench, joint)
     columns = np.column_stack([a, v, way, sine])[moving]
     (inertia, damping, friction, weight), misfit = nnls(columns, effort[moving])
@@ -81,9 +79,8 @@ def roughly(traces: list[Trace], joint: int) -> Rough:
         )
     resistance = 0.0
     motor = bench.joint[joint].motor
-    currents = [trace.current for trace in windows.traces if trace.current is not None]
-    if currents and motor and motor.mode == "voltage":
-        current = windows.mean(windows.rows(currents))
-        resistance = nnls(np.column_stack([current, v, np.sign(effort)])[moving], effort[moving])[0][0]
+    if trace.current is not None and motor and motor.mode == "voltage":
+        columns = np.column_stack([windows.mean(windows.rows([trace.current])), v, np.sign(effort)])
+        resistance = nnls(columns[moving], effort[moving])[0][0]
     inertia = max(inertia, damping * period, 1e-12)
-    return Rough(inertia, damping, friction, weight, traces[-1].noise, resistance)
+    return Rough(*map(float, (inertia, damping, friction, weight, trace.noise, resistance)))

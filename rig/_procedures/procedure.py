@@ -38,7 +38,6 @@ class Procedure(Configurable, contract=True):
 
     _long: ClassVar[bool] = False  # it runs only when it is named
     _estimates: frozenset[str] = frozenset()  # results that lean on a model or an extrapolation
-    _evidence: "Evidence"
 
     def drive(self, shaft: "Shaft") -> Motion:
         """Yield one effort a tick, in V, A or N m as the motor's mode says."""

@@ -11,13 +11,16 @@ from rig._procedures.procedure import Motion, Procedure
 from rig._procedures.shaft import Shaft
 from rig._procedures.steps import reach
 
+# Reversals cross the backlash. Steps of the same size on one flank show all but that.
+_PATTERN = (0.3, 0.9, 0.3, -0.3, 0.3, -0.3, -0.9, -0.3, 0.3, -0.3)
+
 
 class Resistance(Procedure):
     moves = "The motor pushes against the clamp in small steps, both ways."
     held = True
     gives: ClassVar = {"resistance": "ohm", "inductance": "H", "dead_band": "V"}
 
-    effort: float = parameter(0.3, min=0.02, max=1, doc="share of the cap")
+    effort: float = parameter(0.5, min=0.02, max=1, doc="share of the cap")
     steps: int = parameter(160, min=20, max=10_000)
 
     def _check(self) -> None:
@@ -29,11 +32,13 @@ class Resistance(Procedure):
 
     def drive(self, shaft: Shaft) -> Motion:
         most = yield from reach(self, shaft, self.effort)
-        sizes = np.random.default_rng(0).uniform(0.25, 1, self.steps) * most
-        dwell = shaft._dt * max(round(0.15 / shaft._dt), 20)
-        for k, size in enumerate(sizes.tolist()):
+        # Uneven steps, so that the current sensor's counts average out.
+        dither = np.random.default_rng(0).uniform(-0.1, 0.1, self.steps)
+        shares = np.resize(_PATTERN, self.steps) + dither
+        dwell = shaft._dt * max(round(0.2 / shaft._dt), 20)
+        for k, share in enumerate(shares.tolist()):
             shaft.phase = k + 1
-            yield from shaft.apply(size if k % 4 < 2 else -size, dwell)  # every other one reverses
+            yield from shaft.apply(share * most, dwell)
 
     def analyse(self, run: Run) -> Mapping[str, Any]:
         steps = self._evidence.steps

@@ -44,14 +44,16 @@ class Response(Procedure):
         # Small enough that the shaft seldom reverses, nor the gear teeth part.
         most = 0.1 * shaft._strength
         if self._evidence.ratio != 1:
-            most = min(most, 0.35 * (rough.friction + rough.weight))
+            most = min(most, 0.3 * (rough.friction + rough.weight))
         gains = np.hypot(rough.damping, rough.inertia * rates)
         sizes = np.minimum(most, 0.25 * speed * gains) * math.sqrt(2 / len(k))
         ticks = np.arange(round(_REPEAT / self._evidence.bench.loop.period))
-        wave = (sizes @ np.cos(np.outer(rates, ticks * _REPEAT / len(ticks)) + phases[:, None]))
+        wave = sizes @ np.cos(np.outer(rates, ticks * _REPEAT / len(ticks)) + phases[:, None])
         wave, began = wave.tolist(), shaft.t
         legs = (shaft.move(goal, speed) for goal in itertools.cycle((high, low)))
-        carrier = shaft.turn(speed, math.inf) if shaft._endless else itertools.chain.from_iterable(legs)
+        carrier = (
+            shaft.turn(speed, math.inf) if shaft._endless else itertools.chain.from_iterable(legs)
+        )
         for effort in carrier:
             repeat, share = divmod((shaft.t - began) / _REPEAT + 0.5 / len(wave), 1)
             if repeat > self.periods:
@@ -67,12 +69,16 @@ class Response(Procedure):
         results = {"delay": balance.found["delay"].widened(0.0, 0.1 * trace.period)}
         if balance.calibrated:
             results["inertia"] = balance.found["inertia"]
-        # What is left of the effort, once it has carried gravity and dry friction.
-        v = np.gradient(trace.q, trace.period)
-        way = np.sign(trace.smooth(trace.q, trace.size(0.05), 1))
-        steady = at["weight"] * trace.load(trace.size(0.05), at["tilt"]) + at["coulomb"] * way
-        steady *= balance.per_ampere / (at["gain"] * balance.passed(steady, way))
-        effort = trace.effort - np.roll(steady, -round(at["delay"] / trace.period))
+        # Take away the sweep, and the effort that it needs with gravity and friction.
+        sweep, short = trace[f"q_ref{evidence.joint + 1}"], trace.size(0.02)
+        v = np.gradient(trace.q - sweep, trace.period)
+        pace, gained = (
+            trace.smooth(sweep, short, 1),
+            np.gradient(np.gradient(sweep)) / trace.period**2,
+        )
+        torque = at["inertia"] * gained + at["weight"] * trace.load(short, at["tilt"])
+        needed = balance.effort_for(torque + balance.friction(pace), pace)
+        effort = trace.effort - np.roll(needed, -round(at["delay"] / trace.period))
         rows = np.flatnonzero(trace.phase == 1)[0] + np.arange(self.periods * size)
         u, y = (np.fft.rfft(x[rows].reshape(-1, size))[:, self._lines] for x in (effort, v))
         hertz = self._lines / _REPEAT
@@ -83,7 +89,9 @@ class Response(Procedure):
         coherence /= (np.abs(u) ** 2).sum(axis=0) * (np.abs(y) ** 2).sum(axis=0)
         good = coherence > _COHERENT
         if good.sum() >= 4:
-            results |= self._bandwidth(hertz[good], gain[good], at["delay"] + at["lag"], trace.period)
+            results |= self._bandwidth(
+                hertz[good], gain[good], at["delay"] + at["lag"], trace.period
+            )
         else:
             self.note("Too few frequencies are coherent to give a bandwidth.")
         unit = evidence.unit(f"{{q}}/s per {evidence.effort_unit}")

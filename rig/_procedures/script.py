@@ -32,7 +32,7 @@ class Script(Controller):
         self.skipped: str | None = None
         motor = shaft._bench.joint[shaft._joint].motor
         direct = motor and (motor.mode == "voltage" or not motor.known)
-        vars(self)["_output"] = motor.mode if motor and direct else "torque"
+        self._output = motor.mode if motor and direct else "torque"
         self._gain = 1.0
         if motor and motor.mode == "current" and motor.torque_constant:
             self._gain = motor.gear_ratio * motor.torque_constant

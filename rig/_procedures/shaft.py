@@ -104,9 +104,9 @@ class Shaft:
         speed = speed or self._easy_speed
         while True:
             left = position - self._target
-            if abs(left) <= (step := self._acceleration * self._dt) * self._dt:
-                if abs(self._pace) <= 2 * step:
-                    break
+            step = self._acceleration * self._dt
+            if abs(left) <= step * self._dt and abs(self._pace) <= 2 * step:
+                break
             stoppable = math.sqrt(1.6 * self._acceleration * abs(left))
             wanted = min(speed, stoppable, abs(left) / self._dt)
             yield self._follow(math.copysign(wanted, left))
@@ -164,7 +164,7 @@ class Shaft:
         self._acceleration = 0.45 * max(strength - lift, 0.1 * strength) / rough.inertia
         speed = self._most_speed
         if voltage and rough.damping > 0:
-            speed = min(speed, 0.7 * max(self.max_effort - lift, 0.1 * strength) / rough.damping)
+            speed = min(speed, 0.85 * max(self.max_effort - lift, 0.1 * strength) / rough.damping)
         speed = _FASTEST if math.isinf(speed) else speed
         self._top_speed = min(speed, math.sqrt(self._acceleration * (high - low) / 2.5))
         self._easy_speed = self._top_speed / 3

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from rig._commission.ready import make_ready
 from rig._device.clock import VirtualClock
 from rig._device.driver import Driver
 from rig._errors import RigError
@@ -32,10 +33,11 @@ _STATES = {
 
 @dataclass(frozen=True)
 class Operator:
-    """Whoever is at the bench. With no `ask`, they have agreed to everything."""
+    """Whoever is at the bench. With `consent`, they are asked only for what needs their hands."""
 
     tell: Callable[[str], None] = lambda _: None
     ask: Callable[[str], bool] | None = None
+    consent: bool = True
     progress: Callable[[float], None] | None = None  # given the time into each run
 
 
@@ -105,7 +107,9 @@ class _Sitting:
                 self.findings[name] = Finding(name, "skipped", str(reason))
         try:
             for held in (False, True):
-                names = [n for n, x in self.tests.items() if x.held == held and n not in self.findings]
+                names = [
+                    n for n, x in self.tests.items() if x.held == held and n not in self.findings
+                ]
                 if names:
                     self._group(names, held)
         except KeyboardInterrupt:
@@ -121,14 +125,19 @@ class _Sitting:
 
     def _group(self, names: list[str], held: bool) -> None:
         operator, device = self.operator, self.connection.device
-        probes = {} if held or not self.evidence.motor else {"nudges": Nudges(), "limbering": Limbering()}
+        probes = (
+            {}
+            if held or not self.evidence.motor
+            else {"nudges": Nudges(), "limbering": Limbering()}
+        )
         plan = probes | {name: self.tests[name] for name in names}
         operator.tell(f"{_STATES[held]} Joint {self.joint + 1} will move like this:")
         for name, test in plan.items():
             operator.tell(f"  {name:<12}{test.moves}")
         badge = "SIMULATION" if device.simulated else "HARDWARE: stand clear"
         try:
-            if operator.ask and not operator.ask(f"{device.description} ({badge}). Arm the motors?"):
+            question = f"{device.description} ({badge}). Arm the motors?"
+            if not (operator.consent or (operator.ask and operator.ask(question))):
                 if not self.evidence.traces:
                     raise RigError("Not armed. Nothing has moved.")
                 raise Skip("it was declined.")
@@ -146,7 +155,20 @@ class _Sitting:
                 self.findings[name] = Finding(name, "skipped", str(reason))
                 operator.tell(f"Skipped {name}. {sentence(str(reason))}")
 
+    def _make_ready(self, held: bool) -> None:
+        """Homing may move the shaft, which a clamp forbids. Held tests need no true zero."""
+        connection, operator = self.connection, self.operator
+        joint, *others = connection.bench.joint
+        still = joint.encoder.home in ("manual", "absolute")
+        if held and connection.zero is None and not (others or still):
+            middle = sum(joint.trips.position or (0, 0)) / 2
+            samples = next(filter(None, (connection.driver.read() for _ in range(100))), None)
+            if samples:
+                connection.zero = [samples[-1].q[0] - joint.encoder.sign * middle]
+        make_ready(connection, operator.tell, operator.ask, operator.consent)
+
     def _run(self, name: str, test: Procedure) -> Run:
+        self._make_ready(test.held)
         shaft = Shaft(self.connection.bench, self.joint, None if test.held else self.evidence.rough)
         script = Script(test=name, held=test.held)
         script._cast(test, shaft)
@@ -156,7 +178,7 @@ class _Sitting:
         log = self.folder and self.folder / f"{name}.mcap"
         outcome = perform(loop, None, log, progress=self.operator.progress)
         if outcome.fault or outcome.summary["status"] == "stopped":
-            self.sheet.fault = outcome.fault and outcome.fault.name
+            self.sheet.fault = outcome.fault.name if outcome.fault else None
             self.sheet.stopped = not outcome.fault
             reason = str(outcome.fault or "the motors are off, and its data so far is in the log.")
             ended = Finding(name, "fault" if outcome.fault else "stopped", reason)

@@ -14,6 +14,7 @@ from rig._procedures.statistics import Value, binned
 
 _SLOWEST = 0.015  # of the top speed
 _DWELL = 1.2  # s at each speed, if the travel allows
+_FAST_DWELL = 2.5  # s, over several passes: viscous friction shows only at speed
 
 
 class Speed(Procedure):
@@ -45,7 +46,7 @@ class Speed(Procedure):
             start, end = max(middle - half, low), min(middle + half, high)
             shaft.phase = 0
             yield from shaft.move(start)
-            for _ in range(max(round(_DWELL * speed / (end - start)), 1)):
+            for _ in range(max(round(_FAST_DWELL * speed / (high - low)), 1)):
                 for way, goal in ((1, end), (-1, start)):
                     shaft.phase = way * (k + 2)
                     yield from shaft.move(goal, speed)
@@ -70,12 +71,13 @@ class Speed(Procedure):
             self.note("Friction needs a current sensor, a weighed arm or a known resistance.")
             return results
         names = {"coulomb": "coulomb_friction", "viscous": "viscous_friction"}
-        names |= {"hump": "stribeck_rise", "stribeck": "stribeck_speed"}
+        if balance.stribeck:
+            names |= {"hump": "stribeck_rise", "stribeck": "stribeck_speed"}
         results |= {name: found[key] for key, name in names.items() if key in found}
         slowest = self._friction_curve(balance)
-        if "hump" not in found:
+        if not balance.stribeck:
             unit = evidence.unit("{q}/s")
-            self.note(f"Friction shows no Stribeck rise down to {slowest:.2g} {unit}.")
+            self.note(f"Friction shows no clear Stribeck rise down to {slowest:.2g} {unit}.")
         return results
 
     def _friction_curve(self, balance: Balance) -> float:

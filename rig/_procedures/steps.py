@@ -32,8 +32,14 @@ class Steps:
         starts = [span.start for phase, span in trace.spans() if phase > 0]
         size = int(np.diff(starts).min())
         rows = np.array(starts[:-1])[:, None] + np.arange(1, size + 1)
-        current, tail = trace.current[rows], slice(3 * size // 5, None)
-        self.volts = trace.effort[rows - 1][:, tail].mean(axis=1)
+        current, self.volts = trace.current[rows], trace.effort[rows[:, size // 2]]
+        # The tail starts once even the reversals have settled.
+        reversals = np.flatnonzero(self.volts[1:] * self.volts[:-1] < 0) + 1
+        course = (current * np.sign(self.volts)[:, None])[reversals].mean(axis=0)
+        late = course[-size // 4 :]
+        astray = np.abs(course - late.mean()) > max(5 * late.std(), 1e-4 * abs(late.mean()))
+        settled = int(np.flatnonzero(astray).max(initial=0))
+        tail = slice(min(settled + settled // 4 + 4, 3 * size // 4), None)
         self.amperes = current[:, tail].mean(axis=1)
         way = np.sign(self.volts)
         slope, loss, _ = regress(self.amperes, self.volts, -way, 1.0)
@@ -63,6 +69,7 @@ class Steps:
         decay = Value(math.log(ratio.value), ratio.error / ratio.value)
         return Value(apart * self.period).times(decay, -1)
 
+    @property
     def flux(self) -> Value:
         """K times the backlash: the back-EMF's integral while the motor crosses the gap."""
         area = self.lacking.sum(axis=1) * self.period * np.sign(self.change)

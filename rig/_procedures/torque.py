@@ -60,7 +60,7 @@ class Torque(Procedure):
             self.skip("the travel is too short for gravity to vary.")
         found, at = balance.found, balance.at
         # Weighed against gravity, the constant owes nothing to the back-EMF or the supply.
-        gain = found["gain"].times(found.get("weight", 1.0), -1).widened(0.002)
+        gain = found["gain"].times(balance.weight, -1).widened(0.002)
         efficiency = found.get("efficiency", Value(at["efficiency"]))
         results = {"gear_efficiency": efficiency} if "efficiency" in found else {}
         if "efficiency" not in found and at["efficiency"] == 1:

@@ -6,6 +6,7 @@ means over a window. The weight's own derivatives then give speed and accelerati
 
 import math
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -79,7 +80,7 @@ class Trace:
     def spans(self) -> list[tuple[int, slice]]:
         """Each stretch of one phase, in order."""
         edges = [0, *(np.flatnonzero(np.diff(self.phase)) + 1).tolist(), len(self.t)]
-        return [(int(self.phase[a]), slice(a, b)) for a, b in zip(edges, edges[1:], strict=False)]
+        return [(int(self.phase[a]), slice(a, b)) for a, b in pairwise(edges)]
 
 
 class Windows:

@@ -67,7 +67,7 @@ def command(
             stack.enter_context(connection)
         else:
             say("No port is given, so this tests the simulated plant, in virtual time.")
-        operator = Operator(say, confirm if connection and not yes else None, _show_time)
+        operator = Operator(say, confirm, yes or not connection, _show_time)
         sheet = measure(bench, chosen, limits, connection, folder, operator)
 
         from gui._report.datasheet import datasheet_sections
