@@ -18,16 +18,13 @@ import numpy as np
 
 import rig
 from benchmarks.echo import echo
+from benchmarks.targets import verdict
 from rig._presets.project import write_project
 from sim._twin.process import running_twin
 from tests.support.runs import RIG
 
 SECONDS = float(os.environ.get("SECONDS_EACH", 60))
 PYTHON_LAW = ("--set", "controller.kind=my_law.py:MyLaw")
-
-
-def verdict(met):
-    return "met" if met else "MISSED"
 
 
 @contextlib.contextmanager

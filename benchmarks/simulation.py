@@ -9,6 +9,7 @@ import time
 
 import mujoco
 
+from benchmarks.targets import verdict
 from rig._presets.project import preset_path
 from sim._simulate import simulated
 from tests.support.engine import in_mujoco
@@ -51,10 +52,6 @@ def start_up(cache):
         command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, capture_output=True, check=True
     )
     return time.perf_counter() - began, b"Compiling" in done.stderr
-
-
-def verdict(met):
-    return "met" if met else "MISSED"
 
 
 def main():

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 from mujoco import rollout
 
+from benchmarks.targets import verdict
 from rig._presets.project import preset_path
 from sim._sweep.workers import cores
 from tests.support.engine import in_mujoco
@@ -52,10 +53,6 @@ def peer(threads):
     seconds = time.perf_counter() - began
     assert np.allclose(states[:, -1, 0], DURATION)
     return seconds * RUNS / runs
-
-
-def verdict(met):
-    return "met" if met else "MISSED"
 
 
 def main():

@@ -2,14 +2,17 @@ from typing import Annotated
 
 import typer
 
-from rig.cli._options import Duration, Log, Rig, Settings, load_rig
+from rig.cli._options import Log, Rig, Settings, load_rig
 from rig.cli._terminal import say
 
 
 def command(
     rig: Rig,
     log: Log = None,
-    duration: Duration = None,
+    duration: Annotated[
+        float | None,
+        typer.Option("--duration", metavar="SECONDS", help="How long to serve, if not to Ctrl-C."),
+    ] = None,
     firmware: Annotated[
         bool, typer.Option("--firmware", help="Run the real firmware, in an emulated board.")
     ] = False,
