@@ -28,6 +28,7 @@ class Dialogue:
     """
 
     def __init__(self, link: Link, clock: Clock) -> None:
+        self.tails_are_harmless = False  # the rest of a reply can never pass for a whole one
         self.deadline = 0.0  # for `ask`
         self.patience = 0.1  # s
         self.spoke = -math.inf  # when the last bytes went out
@@ -83,5 +84,6 @@ class Dialogue:
 
     def _give_up(self) -> None:
         if self._open is not None:
-            self._open, self._prompt = None, 0
-            self._doubts = min(self._doubts + 1, _MOST_DOUBTS)
+            self._open = None
+            if self._doubts or not (self.heard and self.tails_are_harmless):
+                self._doubts, self._prompt = min(self._doubts + 1, _MOST_DOUBTS), 0

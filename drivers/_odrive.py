@@ -150,6 +150,7 @@ class ODrive(Polled):
         states = [f"r {self._axes[j]}.current_state" for j in self._motors]
         self._query = lines(*(f"f {i}" for i in self._ids), *reads, *states)
         self._shapes = [_PAIR] * len(self._ids) + [_VALUE] * len(reads) + [_WHOLE] * len(states)
+        self._talk.tails_are_harmless = True
         simulated = serial == TWIN.decode()
         return Device(
             f"ODrive{' twin' * simulated}, firmware {label}",

@@ -53,7 +53,7 @@ class Text(Polled):
         self._format, self._lines = form, _ = self.describe()
         self._counters = {name: Unwrapper(span) for name, span in form.wraps.items()}
         self._answers_commands = self.poll is not None and self.poll == self.command
-        self._partial, self._last = b"", None
+        self._partial, self._last, self._steady = b"", None, False
         self._heard_at = self._read_at = self.clock.now()
         try:
             first, heard = self._first_line()
@@ -63,6 +63,7 @@ class Text(Polled):
         simulated = TWIN in heard
         if not simulated:
             self._explain(heard, needs_keys=True)
+        self._in_order(first)
         self._disable()
         stated = first.get("watchdog", 0.0) * form.scales["watchdog"]
         return Device(
@@ -209,10 +210,12 @@ class Text(Polled):
             waited = (now - self._heard_at) * 1.02 + self._period + _SLACK
             step = (raw - self._last[0]) % span * scale
             if step > waited or not (step or self.poll):  # two polls may fall in one count
-                if raw < self._last[0] and t <= waited:
+                if not self._steady:  # the very first line may have been the damaged one
+                    self._last = raw, t
+                elif raw < self._last[0] and t <= waited:
                     raise Fault("device-reset")
                 return False
-            t = self._last[1] + step
+            t, self._steady = self._last[1] + step, True
         self._last, values["t"] = (raw, t), t
         self._heard_at = now
         return True

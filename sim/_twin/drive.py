@@ -61,7 +61,7 @@ class DriveTwin(Twin, Generic[D]):
         return self.plant.time - since > timeout * (1 - 1e-9)
 
     def receive(self, data: bytes) -> bytes:
-        if self.uptime < 0:
+        if self.uptime < 0 or not data:
             return b""
         reply = self.hear(data)
         self._apply()
@@ -99,7 +99,7 @@ class DriveTwin(Twin, Generic[D]):
 
         Where the rig file consents to having none, the twin shows what that means.
         """
-        if getattr(getattr(self.bench, "safety", None), "without_watchdog", False):
+        if self.bench.safety.without_watchdog:
             return math.inf, TWIN
         return self.bench.driver.watchdog, b"%s watchdog=%.6f" % (TWIN, self.bench.driver.watchdog)
 

@@ -1,0 +1,147 @@
+"""The moteus driver and twin, each against the maker's own package."""
+
+import asyncio
+import math
+import struct
+
+import moteus
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from moteus import multiplex
+from moteus.fdcanusb_device import _append_checksum
+
+import rig
+from drivers import _moteus as wire
+from rig._safety.causes import Limit
+from sim._twin.serve import twin_for
+from tests.support.drives import armed, bench_for, connected, on_a_terminal, run
+from tests.support.native import drive
+
+HELD = {"sim.held": [1], "sim.position": -1.0}
+PURE = {"position": math.nan, "kp_scale": 0, "kd_scale": 0, "ilimit_scale": 0}
+checked = settings(max_examples=60, derandomize=True, deadline=None)
+
+
+@checked
+@given(st.floats(-1e6, 1e6), st.floats(0.002, 10))
+def test_a_torque_frame_is_the_makers(torque, timeout):
+    maker = moteus.Controller(transport=object())
+    command = maker.make_position(feedforward_torque=torque, watchdog_timeout=timeout, **PURE)
+    assert wire.torque_frame(torque, timeout) == command.data
+    assert maker.make_stop().data == wire.STOP
+
+
+@checked
+@given(st.binary(max_size=60))
+def test_the_checksum_is_the_makers(line):
+    assert wire.sealed(line) == _append_checksum(line)
+    assert wire.unsealed(_append_checksum(line)) == line
+    assert wire.unsealed(b"x" + _append_checksum(line)[1:]) is None or line[:1] == b"x"
+
+
+def test_our_query_reads_the_registers_that_we_take_it_to():
+    r = moteus.Register
+    asked = {s.register: s.resolution for s in multiplex.parse_frame(wire.QUERY)}
+    assert asked == {
+        r.MODE: multiplex.INT8,
+        **dict.fromkeys((r.POSITION, r.VELOCITY, r.TORQUE), multiplex.F32),
+        **dict.fromkeys((r.VOLTAGE, r.TEMPERATURE, r.FAULT), multiplex.INT16),
+        r.MILLISECOND_COUNTER: multiplex.INT32,
+    }
+
+
+def test_a_recorded_reply_is_read():
+    entries = wire.subframes(bytes.fromhex("2404000a005000000170ff230d181400"))
+    assert {r: x for _, _, r, x in entries} == {
+        0: 10,
+        1: 80,
+        2: 256,
+        3: -144,
+        13: 24,
+        14: 20,
+        15: 0,
+    }
+
+
+def test_the_makers_package_drives_the_twin():
+    twin = twin_for(bench_for("moteus", changes=HELD))
+
+    async def use(port):
+        transport = moteus.Fdcanusb(port, command_timeout=5, response_timeout=5)
+        servo, r = moteus.Controller(id=1, transport=transport), moteus.Register
+        await servo.set_stop()
+        await servo.set_position(feedforward_torque=-0.25, watchdog_timeout=0.01, **PURE)
+        twin.tick()
+        values = (await servo.query()).values
+        assert (values[r.MODE], values[r.FAULT], values[r.VOLTAGE]) == (10, 0, 24)
+        assert values[r.POSITION] == pytest.approx(-1 / math.tau, abs=2e-4)
+        assert values[r.TORQUE] == pytest.approx(-0.25) == twin.plant.world["command", 0]
+        for _ in range(11):
+            twin.tick()
+        await servo.set_position(feedforward_torque=0.25, **PURE)
+        assert (await servo.query()).values[r.MODE] == moteus.Mode.TIMEOUT
+        await servo.set_stop()
+        assert (await servo.query()).values[r.MODE] == moteus.Mode.STOPPED
+        transport.close()
+
+    with on_a_terminal(twin) as port:
+        asyncio.run(use(port))
+
+
+@pytest.mark.parametrize("how", ["uart", "sealed before"])
+def test_checksums_are_taken_up_where_the_other_end_uses_them(how):
+    twin = twin_for(bench_for("moteus", changes=HELD))
+    twin.uart = how == "uart"
+    twin.receive(b"" if twin.uart else b"can send 0001 010000 BF *FE\n")
+    driver, _ = armed(twin.bench, twin)
+    drive(driver, [0.1], 3)
+    assert twin.plant.world["command", 0] == pytest.approx(0.1)
+    assert wire.unsealed(driver.link.written[-1].strip())
+    driver.link.up = lambda data: data.replace(b"rcv 100 21000A2F01", b"rcv 100 21000A2F011")
+    assert driver.read() == ()
+
+
+def test_a_servo_with_another_serial_number_is_hardware():
+    twin = twin_for(bench_for("moteus"))
+    real = struct.pack("<3i", 3407926, 1397772307, 540160823).hex().upper().encode()
+    ours, answer = b"torquebench-".hex().upper().encode(), twin.receive
+    twin.receive = lambda data: answer(data).replace(ours, real)
+    device = connected(twin.bench, twin).device
+    assert (device.simulated, device.watchdog) == (False, 0.05)
+    assert device.description == "moteus, firmware 1.1.0"
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [(34, "supply.*too high"), (38, "heat"), (35, "encoder"), (36, "calibrate"), (77, "fault 77")],
+)
+def test_its_faults_are_put_in_words(code, words):
+    driver, twin = armed(bench_for("moteus", "two-link"))
+    twin.servos[1].mode, twin.servos[1].code = wire.FAULTED, code
+    with pytest.raises(rig.Fault, match=f"(?s){words}") as caught:
+        driver.read()
+    assert caught.value.joint == 2 and not twin.plant.enabled
+
+
+def test_the_factorys_position_bounds_are_named():
+    twin = twin_for(bench_for("moteus", changes=HELD))
+    twin.bounds = (-0.01, 0.01)
+    with pytest.raises(rig.Fault, match=r"(?s)travel.*servopos\.position_min"):
+        armed(twin.bench, twin)
+
+
+def test_its_own_limit_shows_as_saturation():
+    open_loop = {"controller": {"kind": "torque", "value": 0.3}}
+    twin = twin_for(bench_for("moteus", changes=HELD | open_loop))
+    twin.most_torque = 0.1
+    log = run(connected(twin.bench, twin), 0.02)
+    assert (log.status, log["limit1"][-1]) == ("completed", Limit.DRIVE)
+    assert (log["tau_sent1"][-1], log["tau_measured1"][-1]) == pytest.approx((0.3, 0.1))
+
+
+def test_position_is_followed_past_32768_turns():
+    driver, twin = armed(bench_for("moteus", changes={"sim.held": [1]}))
+    for turns in (20000, 40000, 60000, 30000, 0, -30000, -50000):
+        twin.origin = [-turns * math.tau]
+        assert drive(driver, [0], 1)[0].q[0] == pytest.approx(turns * math.tau)
