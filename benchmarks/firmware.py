@@ -14,23 +14,15 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.targets import verdict
+from drivers._sketch import sketch
+from drivers._sketch.wiring import BOARDS, EDGE_RATE
+from rig._device.clock import RealClock
+from rig._safety.faults import Fault
+from sim._twin.native import NativeTwin
+from tests.support.native import connect, drive, firmware, flash_image, make_bench, spin
+
 ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT))  # for the tests' rigs
-
-from drivers._sketch import sketch  # noqa: E402
-from drivers._sketch.wiring import BOARDS, EDGE_RATE  # noqa: E402
-from rig._device.clock import RealClock  # noqa: E402
-from rig._safety.faults import Fault  # noqa: E402
-from sim._twin.native import NativeTwin  # noqa: E402
-from tests.support.native import (  # noqa: E402
-    connect,
-    drive,
-    firmware,
-    flash_image,
-    make_bench,
-    spin,
-)
-
 # The busiest set-up: two current loops, supply sensing, and an index where there is a pin for it.
 BUSIEST = {
     "joint.1.motor.mode": "current",
@@ -38,10 +30,6 @@ BUSIEST = {
     "joint.1.encoder.home": "index",
     "sim.held": [1, 2],
 }
-
-
-def verdict(met):
-    return "met" if met else "MISSED"
 
 
 class Replay:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from mcap.writer import Writer
 
+from benchmarks.targets import verdict
 from rig._file.table import read_table
 from rig._log.channel import Channel
 from rig._log.feed import Feed
@@ -26,8 +27,7 @@ BLOCK = 100  # ticks in a chunk of a real-time log
 
 
 def report(what, figure, target, unit, peer=""):
-    verdict = "met" if figure <= target else "MISSED"
-    print(f"{what}: {figure:.3g} {unit} (target {target:.3g}{peer}) {verdict}", flush=True)
+    print(f"{what}: {figure:.3g} {unit} (target {target:.3g}{peer}) {verdict(figure <= target)}")
 
 
 def timed(work):
@@ -108,7 +108,7 @@ def killing(folder):
     losses = []
     for k in range(5):
         path = folder / f"killed{k}.mcap"
-        command = [sys.executable, __file__, path]
+        command = [sys.executable, "-m", __spec__.name, path]
         with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
             feed = Feed.attach(process.stdout.readline().decode().strip())
             time.sleep(1 + 0.023 * k)
