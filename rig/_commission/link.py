@@ -23,7 +23,7 @@ _LONGEST_TRIP = 4  # periods
 _RATES = (10.0, 20.0, 50.0, 100.0, 200.0, 250.0, 500.0, 1000.0, 2000.0)  # Hz
 CURE = (
     "Lower loop.rate, or use a faster link. A stock Uno's USB bridge carries about 250 Hz, and "
-    "native USB 1 kHz; on an FTDI adapter, set the latency timer to 1 ms."
+    "native USB 1 kHz. On an FTDI adapter, set the latency timer to 1 ms. A noisy cable slows any."
 )
 
 

@@ -58,7 +58,9 @@ def brake(s: Rec, p: Rec, joint: Rec, inertia: float, wanted: float) -> None:
         if most > 0:
             most /= p.efficiency
         bound = clip(way * most + joint.droop, joint.tau_min, joint.tau_max)
-        if way > 0 and wanted > bound and bound < joint.tau_max:
+        if way > 0 and min(wanted, joint.tau_max) > bound:
             joint.tau_max, joint.max_cause = bound, Limit.TRAVEL.value
-        elif way < 0 and wanted < bound and bound > joint.tau_min:
+        elif way < 0 and max(wanted, joint.tau_min) < bound:
             joint.tau_min, joint.min_cause = bound, Limit.TRAVEL.value
+            if bound == joint.tau_max:  # an interval of one point is named by its top
+                joint.max_cause = Limit.TRAVEL.value

@@ -120,7 +120,8 @@ def test_a_limit_inside_the_drive_is_shown_and_timed():
 
 @WAYS
 @pytest.mark.parametrize(
-    ("fault", "reading", "limit"), [("travel", "q", 2), ("speed", "v", 30), ("current", "effort", 4)]
+    ("fault", "reading", "limit"),
+    [("travel", "q", 2), ("speed", "v", 30), ("current", "effort", 4)],
 )
 def test_a_trip_from_both_sides(way, fault, reading, limit):
     bench = two_motors({"joint.2.limits": {"position": [-2, 2], "speed": 30, "current": 4}})

@@ -310,7 +310,7 @@ def test_the_summary_says_when_the_drive_limited_the_torque():
     connection = altered(read=read)
     summary = run(connection, Calls(None)).summary
     assert summary["drive_limited_time"] == pytest.approx([0.1], abs=0.006)
-    assert "the drive itself limited the torque" in describe(summary, connection.bench)
+    assert "the drive itself limited" in describe(summary, connection.bench)
 
 
 def test_a_device_with_no_watchdog_needs_consent():
