@@ -122,7 +122,7 @@ def an_hour_live(noisy):
     )
     window.panels.timeline.show_all()
     spin(0.3)
-    peak = window.panels.scope.plots[0].curves[0].yData.max()
+    peak = window.panels.scope.plots[0].face.lines[0].y.max()
     report(f"a one-sample spike of 20 V, with the whole hour in view: {peak:g} V drawn", peak == 20)
     window.close()
 

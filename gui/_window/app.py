@@ -40,6 +40,7 @@ def application() -> QApplication:
     made = found if isinstance(found, QApplication) else QApplication(["torquebench"])
     made.setStyle("Fusion")
     sys.setswitchinterval(0.0005)  # a frame waits for a busy thread at each call into Python
+    gc.freeze()  # or a full collection would walk numba and Qt, and drop frames
     return made
 
 
@@ -58,7 +59,6 @@ def show(visit: Visit) -> None:
     if visit.project:
         window.use(visit.project, visit.target)
     window.files.open_runs(visit.logs)
-    gc.freeze()  # or a full collection would walk numba and Qt, and drop frames
     with on_ending_signals(lambda: QTimer.singleShot(0, window.close)):
         app.exec()
     window.close()

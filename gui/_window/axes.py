@@ -1,11 +1,10 @@
-"""What every plot shares: its axes, its curves, and a range that holds still."""
+"""What every plot shares: its axes, and a range that holds still."""
 
 import math
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPainter, QTransform
 
 from gui._window.theme import font, pen, theme
 from rig._log.run import Rows
@@ -26,6 +25,10 @@ class Axis(pg.AxisItem):
     def name(self, text: str) -> None:
         escaped = text.replace("&", "&amp;").replace("<", "&lt;")
         self.setLabel(escaped, color=theme().muted, **{"font-size": "11px"})
+
+    def setRange(self, low: float, high: float) -> None:
+        """pyqtgraph's own typesets the label again each time, for a prefix that is not used."""
+        self.range, self.picture = [low, high], None
 
     def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
         step, values = ticks(low, high, size / (22 if self.orientation == "left" else 44))
@@ -50,26 +53,11 @@ def canvas(box: pg.ViewBox | None = None) -> pg.PlotWidget:
     axes = {side: Axis(side) for side in ("left", "bottom")}
     made = pg.PlotWidget(background=theme().panel, viewBox=box, axisItems=axes, enableMenu=False)
     made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    made.setViewportUpdateMode(made.ViewportUpdateMode.FullViewportUpdate)
+    # `Face` asks for each paint. Left to itself, Qt paints every plot twice a frame.
+    made.setViewportUpdateMode(made.ViewportUpdateMode.NoViewportUpdate)
     made.plotItem.hideButtons()
     made.plotItem.vb.disableAutoRange()
     made.plotItem.layout.setContentsMargins(0, 5, 4, 5)
-    return made
-
-
-class Curve(pg.PlotCurveItem):
-    """A smooth one is drawn bolder by drawing it twice: a pen wider than a pixel is far slower."""
-
-    def paint(self, painter: QPainter, *rest: object) -> None:
-        super().paint(painter, *rest)
-        if self.opts["antialias"]:
-            painter.setTransform(painter.transform() * QTransform.fromTranslate(0.4, 0.6))
-            super().paint(painter, *rest)
-
-
-def curve(plot: pg.PlotWidget, colour: QColor, dashed: bool = False) -> pg.PlotCurveItem:
-    made = Curve(pen=pen(colour, dashed=dashed))
-    plot.plotItem.vb.addItem(made, ignoreBounds=True)
     return made
 
 

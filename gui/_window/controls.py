@@ -115,7 +115,7 @@ class Controls(QWidget):
         elif station.live:
             detail = "Space or Escape stops"
         elif project is None:
-            state = "No rig open" if self._recorded is None else "Recording"
+            state = "No rig open" if self._recorded is None else "Recorded run"
         self.state.setText(state)
         restyle(self.state, "state", "fault" if station.fault else "live" if station.live else "")
         self.detail.setText(detail)

@@ -14,9 +14,10 @@ from gui._window.plot import Readings
 from gui._window.sketch import Sketch
 from gui._window.theme import BLUE, GREEN, GREY, ORANGE, RED, theme, veil
 from rig._file.bench import Bench
+from rig._log.run import Rows
 
 _GRASP = 16  # px
-_TRAIL = 40  # frames
+_TRAIL = 24  # points
 
 
 class Drawing(QWidget):
@@ -30,7 +31,8 @@ class Drawing(QWidget):
         self.rig: Geometry | None = None
         self.can_aim = self.can_push = self.stale = False
         self._now: Readings = ()
-        self._trail: list[tuple[float, np.ndarray]] = []
+        self._trail: list[np.ndarray] = []
+        self._state: object = None
         self._goal: list[float] | None = None  # while the target is held
         self._held: int | None = None  # the point that is being pushed
         self._pressed = self._mouse = QPointF()
@@ -40,18 +42,20 @@ class Drawing(QWidget):
     def show_rig(self, bench: Bench | None) -> None:
         self._let_go()
         self.rig, self._now, self._trail = Geometry(bench) if bench else None, (), []
+        self._state = None
         self.update()
 
-    def show_moment(self, now: Readings, stale: bool) -> None:
-        """Called at each frame, which is also when a drag is passed on."""
+    def show_moment(self, now: Readings, past: Rows, stale: bool) -> None:
+        """Called at each frame, which is also when a drag is passed on. `past` is q, by joints."""
         if (self._goal is not None and not self.can_aim) or (self._held and not self.can_push):
             self._let_go()
-        if self.rig and (now, stale) != (self._now, self.stale):
-            self._now, self.stale = now, stale
-            if (q := self.posture("q")) and now:
-                t = now[0]["t"]
-                recent = [(when, at) for when, at in self._trail if t - 1.5 < when < t]
-                self._trail = [*recent[-_TRAIL:], (t, self.rig.points(q)[-1])]
+        if (
+            self.rig
+            and (state := (now[0].get("t") if now else None, stale, self.can_aim)) != self._state
+        ):
+            self._state, self._now, self.stale = state, now, stale
+            postures = past.T[:: -(past.shape[1] // _TRAIL + 1)]
+            self._trail = [self.rig.points(q)[-1] for q in postures if np.abs(q).max() < 1e6]
             self.update()
         self._pass_on()
 
@@ -77,18 +81,18 @@ class Drawing(QWidget):
             sketch.wall(painter, now.get("t", 0.0))
             if self.rig.kind != "rotor":
                 sketch.ruler(painter, self.height())
-                sketch.trail(painter, [place for _, place in self._trail])
+                sketch.trail(painter, self._trail)
             if reference := self.posture("q_ref"):
                 sketch.ghost(painter, reference, t.colour(GREY, 85), 2.0)
+            if shadow := self.posture("q_shadow"):  # under the rig: seen only where they differ
+                sketch.ghost(painter, shadow, t.colour(ORANGE), 0.8)
+            for k in range(1, len(self._now)):
+                if other := self.posture("q", k):
+                    sketch.ghost(painter, other, t.colour(run_colour(k)), 0.8)
             if q := self.posture("q"):
                 limited = [now.get(f"limit{j + 1}", 0) >= 1 for j in range(self.rig.n)]
                 rims = [t.colour(RED) if at_limit else QColor(t.text) for at_limit in limited]
                 sketch.body(painter, q, t.colour(BLUE if now else GREY), rims)
-            if shadow := self.posture("q_shadow"):
-                sketch.ghost(painter, shadow, t.colour(ORANGE), 0.2)
-            for k in range(1, len(self._now)):
-                if other := self.posture("q", k):
-                    sketch.ghost(painter, other, t.colour(run_colour(k), 210), 0.45)
             if self.can_aim and (goal := self._goal or reference):
                 sketch.handle(painter, goal, t.colour(GREEN))
             if self._held is not None and q:

@@ -62,7 +62,7 @@ class Legend(QWidget):
             for k, trace in enumerate(self._chart.traces):
                 shown = k not in self.hidden
                 painter.setPen(pen(t.colour(trace.colour, 255 if shown else 60), 2))
-                for a, b in ((5, 8), (13, 16)) if trace.dashed else ((5, 16),):
+                for a, b in ((5, 8), (13, 16)) if trace.style == "dashed" else ((5, 16),):
                     painter.drawLine(QLineF(a, y + _ROW / 2, b, y + _ROW / 2))
                 painter.setPen(tint(t.muted, 255 if shown else 110))
                 self._write(painter, trace.label, QRectF(22, y, self._name - 20, _ROW))

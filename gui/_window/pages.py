@@ -16,7 +16,7 @@ class Trace(NamedTuple):
     name: str
     label: str  # "" for where the channel's values come from: measured, estimated or simulated
     colour: int
-    dashed: bool = False
+    style: str = "bold"  # or "thin" or "dashed", for a trace that another often lies on
     compared: bool = False  # overlaid runs show it too
     run: int = 0
 
@@ -97,8 +97,8 @@ def _guessed(run: Recording, name: str, n: int) -> bool:
 def _position(n: int) -> Chart:
     return _chart(
         f"Position {n}",
-        Trace(f"q_ref{n}", "reference", GREY, dashed=True),
-        Trace(f"q_shadow{n}", "shadow", ORANGE),
+        Trace(f"q_ref{n}", "reference", GREY, "dashed"),
+        Trace(f"q_shadow{n}", "shadow", ORANGE, "thin"),
         Trace(f"q{n}", "", BLUE, compared=True),
     )
 
@@ -107,8 +107,8 @@ def _torque(run: Recording, n: int) -> Chart:
     sensed = f"tau_measured{n}" if f"tau_measured{n}" in run.channels else f"tau{n}"
     return _chart(
         f"{'Force' if run.bench.sliding[n - 1] else 'Torque'} {n}",
-        Trace(f"tau_request{n}", "requested", ORANGE),
-        Trace(sensed, "", GREEN),
+        Trace(f"tau_request{n}", "requested", ORANGE, "thin"),
+        Trace(sensed, "", GREEN, "thin"),
         Trace(f"tau_sent{n}", "sent", BLUE, compared=True),
         joint=n,
     )
@@ -140,7 +140,9 @@ def ledger(run: Recording) -> list[Trace]:
     """What went in, and then where it went. Without a DC motor, what goes in is the work."""
     electrical = "energy_supplied" in run.channels
     entries = [
-        Trace("energy_supplied" if electrical else "work_actuator", "supplied", BLUE, False, True),
+        Trace(
+            "energy_supplied" if electrical else "work_actuator", "supplied", BLUE, compared=True
+        ),
         Trace("energy_stored", "stored", GREEN),
         Trace("loss_friction", "friction", ORANGE),
         Trace("loss_copper", "copper", RED),

@@ -1,5 +1,6 @@
 """The three columns of panels, kept in step with the runs and the timeline."""
 
+import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QSplitter, QWidget
 
@@ -7,6 +8,7 @@ from gui._window.drawing import Drawing, hint
 from gui._window.ledger import Ledger
 from gui._window.pages import ledger
 from gui._window.parts import Card, label, restyle
+from gui._window.plot import Readings
 from gui._window.portraits import PhasePortrait, TorqueSpeed
 from gui._window.recording import Recording
 from gui._window.runs import Runs
@@ -17,7 +19,8 @@ from gui._window.transport import Transport, cursor_text
 from gui._window.tuning import Tuning
 from gui._window.words import time_text
 
-_READ_EVERY = 5  # frames between readouts: faster, the digits blur
+_READ_EVERY = 0.15  # s between readouts: faster, the digits blur
+_TRAIL = 0.8  # s of the tip's path
 
 
 def _column(name: str, *panels: tuple[QWidget, int]) -> QSplitter:
@@ -34,7 +37,7 @@ class Panels(QSplitter):
     def __init__(self, station: Station) -> None:
         super().__init__(handleWidth=6, childrenCollapsible=False)
         self.setObjectName("columns")
-        self._station, self._frames = station, 0
+        self._station, self._frames, self._unread = station, 0, 0.0
         self.timeline = Timeline()
         self.drawing, self.tuning, self.runs = Drawing(), Tuning(station), Runs()
         self.scope, self.transport = Scope(self.timeline), Transport(self.timeline)
@@ -51,7 +54,7 @@ class Panels(QSplitter):
         books.body.addWidget(self.ledger)
         books.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.scope.body.addWidget(self.transport)
-        self.left = _column("left", (self._rig, 4), (self.tuning, 3), (self.runs, 0))
+        self.left = _column("left", (self._rig, 5), (self.tuning, 4), (self.runs, 0))
         self.right = _column("right", (books, 0), *((each, 3) for each in self.portraits))
         self.right.setMinimumWidth(230)
         for k, (column, share) in enumerate(((self.left, 1), (self.scope, 3), (self.right, 1))):
@@ -91,12 +94,20 @@ class Panels(QSplitter):
         stale = bool(silence) and line.following
         self.drawing.can_aim = present and self._aims()
         self.drawing.can_push = present and station.device["pushable"]
-        self.drawing.show_moment(now, stale)
+        joints = [f"q{j + 1}" for j in range(len(runs[0].bench.joint))] if now else []
+        past = runs[0].samples(joints, line.now - _TRAIL, line.now) if now else np.empty((0, 0))
+        self.drawing.show_moment(now, past, stale)
         self.scope.draw(stale)
         self._frames += 1
         self.portraits[self._frames % 2].draw(line.now)  # by turns
-        if self._frames % _READ_EVERY and (line.following or line.playing):
-            return
+        self._unread += elapsed
+        if self._unread >= _READ_EVERY or not (line.following or line.playing):
+            self._unread = 0.0
+            self._read(now, silence, present)
+
+    def _read(self, now: Readings, silence: float, present: bool) -> None:
+        station, line = self._station, self.timeline
+        stale = bool(silence) and line.following
         if now:
             self.scope.read(now, stale)
             self.ledger.read(now[0])

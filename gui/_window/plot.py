@@ -8,8 +8,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from gui._window.axes import canvas, curve, extent, steady
-from gui._window.backdrop import Backdrop, cause_of, saturation
+from gui._window.axes import canvas, extent, steady
+from gui._window.face import LANE, Face, Line, cause_of, saturation
 from gui._window.history import Envelope
 from gui._window.legend import Legend
 from gui._window.pages import Chart
@@ -22,7 +22,6 @@ from rig._log.run import Rows
 
 AXIS_HEIGHT = 30  # px, of the time axis under the lowest chart
 Readings = Sequence[dict[str, float]]  # every signal at one moment, for each run
-_SMOOTH = 6  # a trace this many times as long as the plot is wide is too costly to antialias
 _NEAR = 4  # the feasible band is kept in view while within this many times the torque's size
 
 
@@ -86,9 +85,8 @@ class TimePlot(QWidget):
         across.setHeight(AXIS_HEIGHT)
         if not bottom:
             self.canvas.hideAxis("bottom")
-        self.backdrop = Backdrop(self.box, (across, up))
-        self.backdrop.names_marks = top
-        self.curves = [curve(self.canvas, theme().colour(t.colour), t.dashed) for t in chart.traces]
+        self.face = Face(self.box, (across, up))
+        self.face.names_marks = top
         self.cursors = [self._cursor(k, top) for k in range(2)]
         self.legend = Legend(chart, extra)
         self.setLayout(row(self.canvas, self.legend, spacing=0))
@@ -97,7 +95,7 @@ class TimePlot(QWidget):
 
     def _cursor(self, k: int, named: bool) -> pg.InfiniteLine:
         t = theme()
-        line = pg.InfiniteLine(movable=True, pen=pen(t.text, dashed=True), hoverPen=pen(t.text, 3))
+        line = pg.InfiniteLine(movable=True, pen=pen(t.text, dashed=True), hoverPen=pen(t.text))
         line.setCursor(Qt.CursorShape.SizeHorCursor)
         if named:
             tag = pg.InfLineLabel(line, "AB"[k], position=0.88, color=t.panel, fill=t.text)
@@ -112,39 +110,23 @@ class TimePlot(QWidget):
         return line
 
     def draw(self, runs: Sequence[Recording]) -> None:
-        line, backdrop = self._timeline, self.backdrop
+        line, face = self._timeline, self.face
         view = line.start, line.end, max(int(self.box.width()), 50)
-        points = {
-            k: outline(runs[trace.run].envelope(trace.name, *view))
+        face.lines = [
+            Line(*outline(runs[trace.run].envelope(trace.name, *view)), trace.colour, trace.style)
             for k, trace in enumerate(self.chart.traces)
             if k not in self.legend.hidden
-        }
-        bounds = extent(*(y for _, y in points.values()))
+        ]
+        face.marks = [mark for mark in runs[0].marks if line.start <= mark["t"] <= line.end]
+        face.now = None if line.following else line.now
+        bounds = extent(*(each.y for each in face.lines))
         if self.chart.joint:
             bounds = self._limits(runs[0], view, bounds)
-        if self.box.by_hand:
-            self._range = None
-        else:
-            self._range = steady(self._range, *(bounds or (0.0, 0.0)))
-        self.box.setRange(xRange=view[:2], yRange=self._range, padding=0)
-        bottom, top = self.box.viewRange()[1]
-        for k, item in enumerate(self.curves):
-            item.setVisible(k in points)
-            if k in points:
-                x, y = points[k]
-                y = np.clip(y, bottom - 100 * (top - bottom), top + 100 * (top - bottom))
-                ink = np.abs(np.diff(y)).sum() * self.box.height() / (top - bottom)
-                whole = bool(np.isfinite(ink))
-                item.setData(
-                    x,
-                    y,
-                    antialias=not ink > _SMOOTH * view[2],
-                    connect="all" if whole else "finite",
-                    skipFiniteCheck=whole,
-                )
-        backdrop.marks = [mark for mark in runs[0].marks if line.start <= mark["t"] <= line.end]
-        backdrop.now = None if line.following else line.now
-        backdrop.update()
+        low, high = bounds or (0.0, 0.0)
+        if face.saturated or (face.marks and face.names_marks):  # keep the traces off the names
+            high += (high - low) * LANE / max(self.box.height() - LANE, LANE)
+        self._range = None if self.box.by_hand else steady(self._range, low, high)
+        face.show_range(view[:2], self._range)
         for k, cursor in enumerate(self.cursors):
             cursor.setVisible(bool(line.cursors))
             if line.cursors:
@@ -154,12 +136,12 @@ class TimePlot(QWidget):
         self, run: Recording, view: tuple[float, float, int], bounds: tuple[float, float] | None
     ) -> tuple[float, float] | None:
         """Shade the band, mark saturation, and widen `bounds` to the band's nearer edges."""
-        n, coarse = self.chart.joint, (*view[:2], view[2] // 3)
-        self.backdrop.saturated = saturation(run.envelope(f"limit{n}", *view))
+        n, coarse = self.chart.joint, (*view[:2], view[2] // 4)
+        self.face.saturated = saturation(run.envelope(f"limit{n}", *view))
         t, _, low = run.envelope(f"tau_min{n}", *coarse)
         high = run.envelope(f"tau_max{n}", *coarse).low
         known = ~np.isnan(low + 0 * t) & ~np.isnan(high)
-        self.backdrop.band = (t[known], low[known], high[known]) if known.any() else None
+        self.face.band = (t[known], low[known], high[known]) if known.any() else None
         if bounds is None:
             return None
         edges = np.append(low, high)

@@ -7,12 +7,12 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QButtonGroup
 
-from gui._window.axes import canvas, curve, extent, steady
-from gui._window.backdrop import Backdrop
+from gui._window.axes import canvas, extent, steady
+from gui._window.face import Face, Line
 from gui._window.pages import run_colour
 from gui._window.parts import Card, button, discard
 from gui._window.recording import Recording
-from gui._window.theme import BLUE, GREY, pen, theme
+from gui._window.theme import GREY
 from gui._window.words import unit_text
 from rig._file.bench import Bench
 from rig._file.units import joint_unit
@@ -73,7 +73,7 @@ class _Portrait(Card):
         plot.setMinimumHeight(110)
         plot.plotItem.layout.setContentsMargins(0, 4, 6, 3)
         self.body.addWidget(plot, 1)
-        self.joint, t = self._choice.checkedId(), theme()
+        self.joint = self._choice.checkedId()
         sides = plot.getAxis("bottom"), plot.getAxis("left")
         self._names = [f"{name}{self.joint + 1}" for name, _, _ in self.axes]
         for side, (_, words, template) in zip(sides, self.axes, strict=True):
@@ -82,26 +82,23 @@ class _Portrait(Card):
             side.name(f"{words} ({unit_text(joint_unit(template, sliding))})")
         sides[0].setHeight(30)
         sides[1].setWidth(48)
-        self.backdrop = Backdrop(plot.plotItem.vb, sides)
-        self._reference = curve(plot, t.colour(GREY), dashed=True)
-        self.paths = [curve(plot, t.colour(run_colour(k))) for k in range(len(self._runs))]
-        self.point = pg.ScatterPlotItem(size=8, pen=pen(t.panel), brush=t.colour(BLUE))
-        plot.plotItem.vb.addItem(self.point, ignoreBounds=True)
+        self.face = Face(plot.plotItem.vb, sides)
         self._ranges: list[tuple[float, float] | None] = [None, None]
         self._drawn = None
         self._banded: object = None
 
     def draw(self, now: float) -> None:
-        if not (self._runs and self.plot and self.isVisible()) or now == self._drawn:
+        if not (self._runs and self.plot and self.isVisible()):
             return
-        self._drawn = now
+        if (state := (now, self.face.size())) == self._drawn:
+            return
+        self._drawn = state
         paths = [self._path(run, self._names, now) for run in self._runs]
-        for item, (x, y) in zip(self.paths, paths, strict=True):
-            item.setData(x, y, antialias=True, connect="finite")
-        last = paths[0][:, -1:]
-        self.point.setData(*(last if np.isfinite(last).all() else ([], [])))
+        self.face.lines = [Line(x, y, run_colour(k)) for k, (x, y) in enumerate(paths)][::-1]
+        last = paths[0][:, -1:].ravel()
+        self.face.point = (last[0], last[1]) if len(last) and np.isfinite(last).all() else None
         self._frame(np.concatenate(paths, axis=1), now)
-        self.plot.setRange(xRange=self._ranges[0], yRange=self._ranges[1], padding=0)
+        self.face.show_range(self._ranges[0] or (-1.0, 1.0), self._ranges[1])
 
     def _frame(self, points: Rows, now: float) -> None:
         """Set `_ranges`, and draw whatever else belongs."""
@@ -128,7 +125,7 @@ class PhasePortrait(_Portrait):
     def _frame(self, points: Rows, now: float) -> None:
         names = [f"{name}{self.joint + 1}" for name in ("q_ref", "v_ref")]
         reference = self._path(self._runs[0], names, now)
-        self._reference.setData(*reference, antialias=True, connect="finite")
+        self.face.lines.insert(0, Line(reference[0], reference[1], GREY, "dashed"))
         for axis in range(2):
             self._fit(axis, points[axis], reference[axis])
 
@@ -151,6 +148,5 @@ class TorqueSpeed(_Portrait):
             self._banded, speeds = key, np.linspace(low, high, 121)
             self._band = torque_band(run.bench, j, speeds, key[1])
             known = not np.isnan(self._band).any()
-            self.backdrop.band = (speeds, self._band[0], self._band[1]) if known else None
-            self.backdrop.update()
+            self.face.band = (speeds, self._band[0], self._band[1]) if known else None
         self._fit(1, points[1], self._band[0, :61], self._band[1, 60:], self._band[:, 60])

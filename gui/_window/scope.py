@@ -80,7 +80,7 @@ class Scope(Card):
             self._stack.addWidget(plot, 100 + AXIS_HEIGHT * (plot is self.plots[-1]))
 
     def draw(self, stale: bool) -> None:
-        sizes = [(plot.box.width(), plot.box.by_hand) for plot in self.plots]
+        sizes = [(p.box.size(), p.box.by_hand and p.box.viewRange()[1]) for p in self.plots]
         state = self._timeline.state, [len(run) for run in self._runs], sizes, stale
         if state != self._drawn:
             self._drawn = state

@@ -96,9 +96,7 @@ class Sketch:
     def ghost(self, painter: QPainter, q: list[float], colour: QColor, girth: float) -> None:
         """One even wash of colour, `girth` times as wide as the rig's bars."""
         points = [self.pixel(place) for place in self.geometry.points(q)]
-        stroke = pen(colour, max(girth * self._bar, 2.0))
-        stroke.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
-        painter.setPen(stroke)
+        painter.setPen(pen(colour, girth * self._bar))
         painter.drawPolyline(QPolygonF(points))
         if self.geometry.kind == "cart-pole":
             painter.setPen(pen(colour, 2))

@@ -1,6 +1,7 @@
 """Colours, in light and dark. The traces' are after Okabe and Ito, for colour-blind readers."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QGuiApplication, QPalette, QPen
@@ -52,7 +53,13 @@ def tint(colour: str | QColor, alpha: int) -> QColor:
 
 def pen(colour: str | QColor, width: float = 1.0, dashed: bool = False) -> QPen:
     """In pixels. Traces keep to 1: Qt draws any wider line many times more slowly."""
-    made = QPen(QColor(colour), width, c=Qt.PenCapStyle.RoundCap)
+    return _pen(QColor(colour).rgba(), width, dashed)
+
+
+@lru_cache(maxsize=256)
+def _pen(rgba: int, width: float, dashed: bool) -> QPen:
+    made = QPen(QColor.fromRgba(rgba), width, c=Qt.PenCapStyle.RoundCap)
+    made.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
     made.setCosmetic(True)
     if dashed:
         made.setDashPattern([5, 4])

@@ -154,9 +154,9 @@ def test_overlay_survives_bad_files_and_other_mechanisms(window, logs, tmp_path)
 def test_saturation_is_marked_with_its_cause(window, logs):
     opened(window, logs["rotor"].path)
     torque = plot(window, "Torque 1")
-    assert {cause for _, _, cause in torque.backdrop.saturated} == {"voltage"}
+    assert {cause for _, _, cause in torque.face.saturated} == {"voltage"}
     assert torque.legend.cause == "voltage"
-    speeds, low, high = window.panels.portraits[1].backdrop.band
+    speeds, low, high = window.panels.portraits[1].face.band
     assert high == pytest.approx(0.1 * (24 - 0.1 * speeds) / 2)  # k (V − k v) / R
     assert low == pytest.approx(0.1 * (-24 - 0.1 * speeds) / 2)
 
