@@ -101,7 +101,11 @@ class Problem:
 
         knots = casadi.MX.sym("knots", 3 * n, intervals + 1)
         costs, constraints = interval.map(intervals)(knots[:, :-1], knots[:, 1:])
-        programme: Any = {"x": casadi.vec(knots), "f": casadi.sum2(costs), "g": casadi.vec(constraints)}
+        programme: Any = {
+            "x": casadi.vec(knots),
+            "f": casadi.sum2(costs),
+            "g": casadi.vec(constraints),
+        }
         self._solver = casadi.nlpsol("plan", "ipopt", programme, _OPTIONS)
 
         ends = np.zeros((2, intervals + 1, 3, n))

@@ -4,14 +4,20 @@ import pytest
 from scipy.optimize import minimize
 
 import rig
-from benchmarks import leaderboards
+from benchmarks import boards, leaderboards
 from controllers._mpc import _box_minimum
 from tests.support.rigs import point_pendulum, preset, rods
 from tests.support.runs import in_lockstep
-from tests.support.swing import UP, balanced, cart_pole, columns, furuta
+from tests.support.swing import (
+    SWING_UPS,
+    UP,
+    balanced,
+    cart_pole,
+    columns,
+    furuta,
+    with_counts_and_delay,
+)
 
-PRESETS = ["torque-limited-pendulum", "cart-pole", "furuta", "pendubot", "acrobot"]
-PRESETS += [f"leaderboard-{name}" for name in leaderboards.BEST]
 UPRIGHT = {"position": [0, UP]}
 
 
@@ -20,26 +26,39 @@ def knocked(name, torque, changes=None):
     return preset(name, {"sim.push": push} | (changes or {}))
 
 
-@pytest.mark.parametrize("name", PRESETS)
-def test_each_preset_swings_up_on_its_twin_with_counts_and_delay(name):
-    bench = preset(name, {"sim.delay": 0.002})
-    if name.startswith("leaderboard"):
-        joints = range(1, len(bench.joint) + 1)
-        bench = bench.replace({f"joint.{j}.encoder.counts_per_rev": 16384 for j in joints})
+@pytest.mark.parametrize(
+    ("name", "changes"), [*((name, {}) for name in SWING_UPS), ("acrobot", leaderboards.MPC)]
+)
+def test_each_preset_swings_up_on_its_twin_with_counts_and_delay(name, changes):
+    bench = preset(name, with_counts_and_delay(name) | changes)
     assert balanced(in_lockstep(bench, duration=5), bench.plan.goal, "q")
 
 
 @pytest.mark.parametrize("name", leaderboards.BEST)
-def test_the_presets_beat_the_best_published_scores(name):
-    score, _ = leaderboards.performance(leaderboards.board(name))
-    assert score > leaderboards.BEST[name]
+def test_the_presets_hold_the_boards_plants_and_beat_the_best_published_scores(name):
+    board = leaderboards.board(name)
+    assert board.performance()[0] > leaderboards.BEST[name]
+    # The board's pendulum chatters through dry friction, where ours sticks.
+    run, (states, _) = rig.simulate(board.bench, duration=10), board.run()
+    ours = columns(run, "true_q")
+    assert ours == pytest.approx(
+        states[:-1, : ours.shape[1]], abs=0.01 if name == "pendulum" else 1e-5
+    )
+    assert max(run[f"tau_max{j + 1}"].max() for j in range(ours.shape[1])) == board.most
+
+
+def test_the_boards_trials_can_fail():
+    board = leaderboards.board("acrobot")
+    assert board.passes()
+    assert not board.passes(delay=100)
+    assert not board.passes(plant=board.plant._replace(cf1=5.0))
+    assert not board.passes(push=7.0)
 
 
 def test_the_scoring_gives_the_published_scores_of_the_published_criteria():
-    pendulum = leaderboards.pendulum_score(5.29, 1.5, 10.66, 3.66, 2.99, 0.024, 40.47)
+    pendulum = boards.Pendulum.score(5.29, 1.5, 10.66, 3.66, 2.99, 0.024, 40.47)
     assert pendulum == pytest.approx(0.701, abs=1e-3)
-    pendubot = leaderboards.two_link_score(1.15, 7.67, 2.36, 0.007, 62.07)
-    assert pendubot == pytest.approx(0.682, abs=2e-3)
+    assert boards.TwoLink.score(1.15, 7.67, 2.36, 0.007, 62.07) == pytest.approx(0.682, abs=2e-3)
 
 
 def test_lqr_has_the_gains_of_the_textbook_cart_pole():

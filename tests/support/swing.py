@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from tests.support.rigs import IDEAL, build
+from tests.support.rigs import IDEAL, build, preset
 
 UP = np.pi
 POLE = {"mass": 0.2, "length": 0.5, "com": 0.3, "inertia": 0.004}
+SWING_UPS = ["torque-limited-pendulum", "cart-pole", "furuta", "pendubot", "acrobot"]
+SWING_UPS += ["leaderboard-pendulum", "leaderboard-pendubot", "leaderboard-acrobot"]
 
 
 def cart_pole(changes=None, **tables):
@@ -16,6 +18,13 @@ def cart_pole(changes=None, **tables):
 def furuta(changes=None, **tables):
     arm = {"mass": 0.3, "length": 0.25, "com": 0.1, "inertia": 0.002, "motor": IDEAL}
     return build("furuta", [arm, POLE], changes, **tables)
+
+
+def with_counts_and_delay(name):
+    """Changes to a preset. The leaderboards' have exact sensors, and are given 14-bit encoders."""
+    bench = preset(name)
+    exact = [j + 1 for j in range(len(bench.joint)) if not bench.resolution(j)]
+    return {"sim.delay": 0.002} | {f"joint.{j}.encoder.counts_per_rev": 16384 for j in exact}
 
 
 def columns(run, name):
