@@ -3,7 +3,9 @@
 import copy
 import math
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -168,7 +170,7 @@ def load(path: str | os.PathLike[str], changes: Mapping[str, Any] | None = None)
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
             raise RigError(f"{path}: is over 1 MiB. Is it a rig file? Put long paths in a CSV.")
-        data = tomllib.loads(content.decode("utf-8-sig"))
+        data = tomllib.loads(text := content.decode("utf-8-sig"))
     except OSError as error:
         hint = "Check the path, or make one with `rig init`."
         raise RigError(f"{path}: {error.strerror}. {hint}") from None
@@ -177,9 +179,21 @@ def load(path: str | os.PathLike[str], changes: Mapping[str, Any] | None = None)
     except RecursionError:
         raise RigError(f"{path}: is nested too deeply to be a rig file.") from None
     except ValueError as error:
-        hint = 'Text and units need quotes, and decimals a point: mass = "0.3 kg".'
+        hint = _syntax_hint(text, str(error))
         raise RigError(f"{path}: is not valid TOML: {error}. {hint}") from None
     return Bench._from_data(data, path, changes)
+
+
+def _syntax_hint(text: str, complaint: str) -> str:
+    """Word processors and web pages bring characters that look right, or cannot be seen."""
+    if place := re.search(r"line (\d+), column (\d+)", complaint):
+        line = text.replace("\r\n", "\n").split("\n")[int(place[1]) - 1]
+        character = line[int(place[2]) - 1 :][:1]
+        if character == "\r":
+            return "Save it with LF or CRLF line endings."
+        if not character.isascii():
+            return f"That is a {unicodedata.name(character, 'strange character')}. Retype it."
+    return 'Text and units need quotes, and decimals a point: mass = "0.3 kg".'
 
 
 def _refusal(path: Path | None, error: BadKey) -> RigError:

@@ -100,12 +100,15 @@ def test_bad_input_names_the_file_the_key_and_the_remedy(key, value, message):
     ("content", "message"),
     [
         (b"mass = 300 g", r"not valid TOML.*line 1.*need quotes"),
+        ("\r\nmass =\u00a00.3".encode(), r"line 2.*NO-BREAK SPACE"),
+        ("mass = “300 g”".encode(), r"line 1.*LEFT DOUBLE QUOTATION MARK"),
+        (b"format = 1\rname = 'a'", r"line endings"),
         (TEXT.encode("utf-16"), "Save it as UTF-8"),
         (b"", "mechanism: is missing"),
         (b"a = " + b"[" * 5000, "nested too deeply"),
         (b"#" * (2 << 20), "over 1 MiB"),
     ],
-    ids=["syntax", "utf-16", "empty", "deep", "huge"],
+    ids=["syntax", "no-break", "curly", "cr", "utf-16", "empty", "deep", "huge"],
 )
 def test_files_that_are_not_rig_files(tmp_path, content, message):
     (tmp_path / "r.toml").write_bytes(content)
