@@ -3,9 +3,29 @@ import os
 import pytest
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ.setdefault("PYTEST_QT_API", "pyside6")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tests run side by side
 
-pytest_plugins = ["pytester"]
+try:
+    import PySide6.QtWidgets  # noqa: F401
+except ImportError as error:
+    NO_QT = f"needs the Debian packages libegl1 libgl1 libxkbcommon0 libfontconfig1 ({error})"
+else:
+    NO_QT = None
+
+# pytest-qt is loaded here and not by itself, because it ends the session if Qt cannot be imported.
+pytest_plugins = [] if NO_QT else ["pytestqt.plugin"]
+
+
+class NeedsQt(pytest.Module):
+    def collect(self):
+        pytest.skip(NO_QT)
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    if NO_QT and module_path.name.startswith("test_window"):
+        return NeedsQt.from_parent(parent, path=module_path)
+    return None
 
 
 def pytest_addoption(parser):
