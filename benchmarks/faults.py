@@ -1,6 +1,6 @@
 """Seeded lock-step runs with random faults, each judged by what the plant really got.
 
-python benchmarks/faults.py [RUNS] [RIG...]
+python -m benchmarks.faults [RUNS] [RIG...]
 """
 
 import collections
@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.targets import verdict
 from rig._file.bench import load
 from rig._presets.project import preset_path
 from sim._conformance.fault_run import fault_run, for_following
@@ -37,18 +38,18 @@ def main(runs=1000, *names):
         for seed in range(int(runs)):
             name, bench, checksummed = chosen[seed % len(chosen)]
             log = Path(folder) / f"{seed}.mcap"
-            verdict = fault_run(twin_for(bench), seed, log, checksummed)
+            run = fault_run(twin_for(bench), seed, log, checksummed)
             log.unlink()
-            kind = verdict.injected.partition("@")[0].partition("=")[0]
-            answers[kind][verdict.fault or "rode through"] += 1
-            if verdict.problems:
+            kind = run.injected.partition("@")[0].partition("=")[0]
+            answers[kind][run.fault or "rode through"] += 1
+            if run.problems:
                 failures += 1
-                print(f"seed {seed}, {name}, {verdict.injected}: {'; '.join(verdict.problems)}")
+                print(f"seed {seed}, {name}, {run.injected}: {'; '.join(run.problems)}")
     for kind, counts in sorted(answers.items()):
         print(f"{kind:<16}{', '.join(f'{name} {count}' for name, count in counts.most_common())}")
     print(
         f"{failures} of {runs} runs left a motor driven, passed a limit, misnamed a fault or lost "
-        f"their log (target 0): {'MISSED' if failures else 'met'}, "
+        f"their log (target 0): {verdict(not failures)}, "
         f"in {time.process_time() - began:.0f} s of CPU time"
     )
     return failures

@@ -1,24 +1,27 @@
 """Breaks each check in the safety code, one at a time, and sees that a test fails.
 
-    python benchmarks/mutations.py [MODULE...]
+    python -m benchmarks.mutations [MODULE...]
 
 No file is changed: each mutant replaces one function's code in a forked process. The tests of
-the tick run it as plain Python, so nothing is compiled again. It needs `fork`, and so not Windows.
+the tick run it as plain Python, so nothing is compiled again, and a mutant meets only the tests
+that reach its line, quickest first. It needs `fork`, and so not Windows.
 """
 
 import ast
+import collections
 import copy
 import importlib
 import inspect
 import os
 import signal
 import sys
+import time
 import types
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+from benchmarks.targets import verdict
+
 LIMITS, PLAUSIBILITY, SUPERVISION = (
     f"tests/rig/safety/test_{name}.py" for name in ("limits", "plausibility", "supervision")
 )
@@ -47,7 +50,7 @@ CALLS = {
     *("permit", "stop", "_stop", "_doubt", "_watch", "_check_in", "_recall_heat"),
     *("_check_modes", "_check_hardware", "_check_suits", "_check_bounds", "consent", "home"),
 }
-PATIENCE = 120  # s; a mutant that hangs a test has failed it
+PATIENCE = 20  # s of CPU time; a mutant that hangs a test has failed it
 
 
 def name_of(call):
@@ -91,8 +94,11 @@ def mutants(module, whole):
         for node in ast.walk(tree):
             for words, replacement in breaks(node, whole):
                 broken = copy.deepcopy(tree, {id(node): replacement})
-                line = getattr(node, "lineno", None) or node.pattern.lineno
-                yield f"{module.__name__}:{line}: {words}", function, code_of(broken, function)
+                # Only a test that enters a branch can miss it.
+                part = node.body[0] if isinstance(node, ast.If | ast.match_case) else node
+                lines = {(module.__file__, n) for n in range(part.lineno, part.end_lineno + 1)}
+                words = f"{module.__name__}:{part.lineno}: {words}"
+                yield words, lines, function, code_of(broken, function)
 
 
 def code_of(tree, function):
@@ -107,38 +113,74 @@ def code_of(tree, function):
     return code
 
 
-def test(files):
-    chosen = ["-k", "not rig_check and not test_ports"]  # another process would not see the mutant
-    return pytest.main(["-x", "-p", "no:terminal", "-p", "no:cacheprovider", *chosen, *files])
+class Mutations:
+    """A pytest plugin. It notes the lines that each test reaches, and then tries each mutant."""
 
+    def __init__(self, chosen):
+        self.modules = {importlib.import_module(name): files for name, files in chosen.items()}
+        self.files = {module.__file__ for module in self.modules}
+        self.reached, self.cost = collections.defaultdict(set), {}
+        self.failed = False
 
-def survives(function, code, files):
-    if not (child := os.fork()):
-        signal.alarm(PATIENCE)
-        function.__code__ = code
-        os._exit(test(files))
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if status > pytest.ExitCode.INTERRUPTED:
-        raise RuntimeError(f"pytest itself failed, with status {status}")
-    return status == 0
+    def pytest_runtest_logreport(self, report):
+        self.failed |= report.failed
+
+    def passes(self, item):
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
+        return not self.failed
+
+    def trace(self, item):
+        def line(frame, *_):
+            reached.add((frame.f_code.co_filename, frame.f_lineno))
+            return line
+
+        reached, began = self.reached[item], time.process_time()
+        sys.settrace(lambda frame, *_: line if frame.f_code.co_filename in self.files else None)
+        passed = self.passes(item)
+        sys.settrace(None)
+        self.cost[item] = time.process_time() - began
+        if not passed:
+            pytest.exit(f"{item.nodeid} fails with no mutation.", 1)
+
+    def survives(self, function, code, items):
+        if not (child := os.fork()):
+            try:
+                signal.setitimer(signal.ITIMER_PROF, PATIENCE)
+                function.__code__ = code
+                os._exit(not all(map(self.passes, items)))
+            finally:
+                os._exit(1)  # a test let an interrupt escape
+        return os.waitpid(child, 0)[1] == 0
+
+    def pytest_runtestloop(self, session):
+        for item in session.items:
+            self.trace(item)
+        items, total, survivors = sorted(session.items, key=self.cost.get), 0, 0
+        for module, files in self.modules.items():
+            own = [item for item in items if item.nodeid.startswith(tuple(files))]
+            if not self.survives(name_of, name_of.__code__, own[:3]):
+                pytest.exit("The tests fail in a forked process, with no mutation.", 1)
+            for words, lines, function, code in mutants(module, module.__name__ in WHOLE):
+                total += 1
+                if self.survives(function, code, [i for i in own if lines & self.reached[i]]):
+                    survivors += 1
+                    print(f"survived: {words}", flush=True)
+        print(
+            f"{survivors} of {total} broken checks failed no test (target 0): "
+            f"{verdict(not survivors)}"
+        )
+        session.testsfailed = survivors
+        return True
 
 
 def main(*names):
-    os.chdir(ROOT)
     chosen = {k: v for k, v in (WHOLE | GUARDS).items() if not names or k.endswith(names)}
-    if test(sorted({file for files in chosen.values() for file in files})):  # also warms up
-        sys.exit("The tests fail with no mutation.")
-    total = survivors = 0
-    for name, files in chosen.items():
-        for words, function, code in mutants(importlib.import_module(name), name in WHOLE):
-            total += 1
-            if survives(function, code, files):
-                survivors += 1
-                print(f"survived: {words}", flush=True)
-    verdict = "MISSED" if survivors else "met"
-    print(f"{survivors} of {total} broken checks failed no test (target 0): {verdict}")
-    return survivors
+    files = sorted({file for files in chosen.values() for file in files})
+    quiet = ["-s", "-p", "no:terminal", "-p", "no:cacheprovider", "-p", "no:pytest-qt"]
+    options = ["-o", "addopts=--import-mode=importlib", "-W", "ignore"]
+    in_process = ["-k", "not rig_check and not test_ports"]  # another would not see the mutant
+    return pytest.main([*quiet, *options, *in_process, *files], plugins=[Mutations(chosen)])
 
 
 if __name__ == "__main__":
-    sys.exit(bool(main(*sys.argv[1:])))
+    sys.exit(main(*sys.argv[1:]))

@@ -89,7 +89,7 @@ def test_a_fault_latches_and_clearing_it_does_not_arm():
     connection = hardware("gearmotor", homed=True)
     assert run(connection, Calls(lambda: 1 / 0)).fault.name == "controller-error"
     assert connection.state is Stage.FAULT
-    with pytest.raises(rig.RigError, match="latched.*controller-error"):
+    with pytest.raises(rig.RigError, match=r"latched.*controller-error"):
         run(connection)
     connection.clear()
     connection.clock.sleep_until(connection.clock.now() + 0.1)
