@@ -62,8 +62,6 @@ def two_link(data, work):
         verdict(f"the whole command, {label}", time.perf_counter() - began, 30, "s")
     result = json.loads(done.stdout)
     print(f"  both runs fitted, scored on themselves: {result['prediction_rmse']:.3g} rad")
-    crossed = [t["held_out_rmse"] for t in result["terms"] if t["kept"]][-1]
-    print(f"  both runs fitted, stretches left out in turn: {crossed:.3g} rad")
     bench, both = load(path), []
     for fitted, other in (runs, runs[::-1]):
         both += held_out(bench, [fitted], [other], columns)

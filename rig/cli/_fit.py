@@ -64,7 +64,7 @@ def command(
     bench, named = load_rig(rig, settings), _named(columns or [])
     outputs = [refuse_existing(path, overwrite).resolve() for path in (out, report) if path]
     inputs = [path.resolve() for path in (*data, *(validate or ()))]
-    if len({*outputs} - {*inputs}) < len(outputs):
+    if len({*outputs} - {*inputs}) < len(outputs) or (report and outputs[-1] == rig.resolve()):
         raise RigError("--out and --report each need a file of their own. Choose another name.")
 
     from sim._fit.fit import fit

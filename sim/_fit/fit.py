@@ -16,7 +16,7 @@ from sim._fit.recording import Data, Recording, checked_columns, common_drives, 
 from sim._fit.regression import refuse_mistakes, regress
 from sim._fit.replay import as_driven, hasty_step
 from sim._fit.result import Fit
-from sim._fit.score import peak_speed, pooled, predict, suited, tracks_of
+from sim._fit.score import peak_speed, pooled, predict, suited
 from sim._fit.screening import read_screened
 from sim._fit.shooting import Shooting
 from sim._fit.unknowns import GIVEN, Setup, Values, in_file
@@ -48,28 +48,31 @@ def fit(
     tell(0.0, "Reading the data")
     named = checked_columns(columns or {}, bench)
     fitted = read_screened(_listed(data), bench, named, scoring, notes)
-    held_out = _listed(validate) and read_screened(_listed(validate), bench, named, scoring, notes)
+    others = _listed(validate)
+    held_out = read_screened(others, bench, named, scoring, notes) if others else []
     drives = common_drives(fitted + held_out)
-    if shared := {r.name for r in fitted if r.name.endswith((".csv", ".mcap"))} & {
-        r.name for r in held_out
-    }:
-        notes.append(f"{min(shared)} is both fitted and validated on, so it is not held out.")
+    for name in {r.name for r in held_out if any(np.array_equal(r.q, f.q) for f in fitted)}:
+        notes.append(f"{name} is both fitted and validated on, so it is not held out.")
 
     tell(0.05, "Starting from regression")
     tracks = _search_tracks(fitted, scoring)
     metered = tuple(j for j in fitted[0].current if all(j in r.current for r in fitted))
-    setup = Setup(bench, drives, metered, motion_of(tracks, scoring))
+    setup = Setup(bench, drives, metered, motion_of(tracks))
     setup = replace(setup, keep=_checked_keys([keep] if isinstance(keep, str) else keep, setup))
-    start, misfit = regress(setup)
-    refuse_mistakes(setup, misfit, ", ".join(dict.fromkeys(r.name for r in fitted)))
+    start = regress(setup)[0]
+    for recordings in filter(None, (fitted, held_out)):
+        motion = motion_of(_search_tracks(recordings, scoring))
+        both = tuple(j for j in metered if motion.current[j].any())
+        names = ", ".join(dict.fromkeys(recording.name for recording in recordings))
+        refuse_mistakes(replace(setup, motion=motion, metered=both), names)
 
     most = round(_WORK * min(hasty_step(setup.rig(start)), tracks[0].step) / scoring.window)
     most = max(most, _FEWEST_WINDOWS)
-    slow = replace(scoring, min_speed=min(scoring.min_speed, 0.1 * peak_speed(tracks, scoring)))
+    slow = replace(scoring, min_speed=min(scoring.min_speed, 0.1 * peak_speed(tracks)))
     windows = _spread(tracks, slow, most)
-    scored = tracks_of(held_out or fitted, scoring)
+    scored = [Track(recording, scoring) for recording in held_out or fitted]
     scoring = suited(scoring, scored)
-    validation = _spread(_search_tracks(held_out, scoring), scoring, 5 * most) if held_out else None
+    validation = _spread(scored, scoring, 3 * most) if held_out else None
     law, trials = choose_law(
         setup, windows, start, validation, lambda share, stage: tell(0.1 + 0.8 * share, stage)
     )
@@ -102,19 +105,26 @@ def _checked_keys(keys: Sequence[str], setup: Setup) -> list[str]:
 
 
 def _search_tracks(recordings: Sequence[Recording], scoring: Scoring) -> list[Track]:
-    return [Track(r, 2 * scoring.step, scoring.cutoff, as_held=True) for r in recordings]
+    return [Track(recording, scoring, search=True) for recording in recordings]
 
 
 def _spread(tracks: Sequence[Track], scoring: Scoring, most: int) -> Windows:
-    """At most so many windows, spread evenly over those that have motion."""
+    """At most so many windows, spread over the runs, and closer where the speed changes."""
     starts = window_starts(tracks, scoring)
     if len(starts) < 2:
         raise RigError(
             f"{tracks[0].name}: there is too little motion to predict. Record a longer run, or "
             "shorten --window."
         )
-    chosen = np.linspace(0, len(starts) - 1, min(most, len(starts))).round().astype(int)
-    return Windows([starts[k] for k in chosen], round(scoring.window / tracks[0].step))
+    steps = round(scoring.window / tracks[0].step)
+    if len(starts) > most:
+        changes = np.array(
+            [np.ptp(track.v[row : row + steps], axis=0).max() for track, row in starts]
+        )
+        weights = np.cumsum(changes + changes.mean() + 1e-12)
+        marks = np.linspace(0, weights[-1], most, endpoint=False)
+        starts = [starts[k] for k in np.unique(np.searchsorted(weights, marks))]
+    return Windows(starts, steps)
 
 
 def _remarks(law: Shooting, values: Values, result: Bench) -> list[str]:

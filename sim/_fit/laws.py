@@ -8,11 +8,10 @@ import numpy as np
 
 from rig._errors import RigError
 from sim._fit import unknowns
-from sim._fit.motion import rms
 from sim._fit.replay import replay
 from sim._fit.shooting import Shooting
 from sim._fit.unknowns import BASE, GIVEN, Setup, Values
-from sim._fit.windows import Windows
+from sim._fit.windows import Windows, rms
 
 # In the order tried, with the share of the error that each must remove. What the user has
 # measured is doubted only on strong evidence.
@@ -29,7 +28,7 @@ _TERMS = (
 
 class Trial(NamedTuple):
     term: str
-    held_out_rmse: float | None  # None if the simulation diverged
+    held_out_error: float | None  # None if the simulation diverged
     kept: bool
 
 
@@ -53,8 +52,10 @@ def choose_law(
             return shooting, math.inf
         shooting.solve()
         tests = [(shooting.values(), validation)] if validation else shooting.left_out()
-        errors = [replay(setup.rig(v), w, hasty=True)[..., :n] - w.q for v, w in tests]
-        return shooting, float(np.nan_to_num(rms(np.concatenate(errors)), nan=math.inf))
+        errors = [rms(replay(setup.rig(v), w, hasty=True)[..., :n] - w.q) for v, w in tests]
+        # A geometric mean, so that a stretch which no law can predict does not decide alone.
+        typical = np.exp(np.log(np.add(errors, 1e-9)).mean())
+        return shooting, float(typical) if np.isfinite(typical) else math.inf
 
     if not any(unknown.term == BASE for unknown in everything):
         raise RigError("--keep leaves nothing to fit. Keep fewer keys.")
@@ -80,4 +81,4 @@ def choose_law(
 
 
 def _trial(term: str, error: float, kept: bool) -> Trial:
-    return Trial(term, error if error < 1e100 else None, kept)
+    return Trial(term, error if math.isfinite(error) else None, kept)

@@ -11,7 +11,7 @@ from rig._model.mechanisms import terms
 from rig._model.motor import gear_drag
 from rig._model.parameters import TORQUE, VOLTAGE, describe
 from rig._model.record import JOINTS, Rec
-from sim._fit.windows import Scoring, Track, smooth
+from sim._fit.windows import Track, rms
 
 _MOST_ROWS = 3000
 _CREEP = 0.05  # of the RMS speed: any slower, and the sign of dry friction is unsure
@@ -38,24 +38,20 @@ class Motion:
         return abs(self.v) > _CREEP * self.speed[:, None]
 
 
-def rms(values: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
-    return np.sqrt(np.mean(np.square(values), axis=axis))
-
-
-def motion_of(tracks: Sequence[Track], scoring: Scoring) -> Motion:
+def motion_of(tracks: Sequence[Track]) -> Motion:
     parts, varies = [], []
     every = max(sum(len(track.t) for track in tracks) // _MOST_ROWS, 1)
     for track in tracks:
-        h, trim = track.step, round(scoring.trim / track.step)
+        h, trim = track.step, track.unsettled
         rows = np.arange(len(track.t))
         # Half a step late, the mean over a step is centred on its row.
-        effort = smooth(track.effort(rows, h / 2), scoring.cutoff, h)
-        current = smooth(np.gradient(track.charge, h, axis=0), scoring.cutoff, h)
+        effort = track.smooth(track.effort(rows, h / 2))
+        current = track.smooth(np.gradient(track.charge, h, axis=0))
         a = np.gradient(track.v, h, axis=0)
         signals = track.smooth_q, track.v, a, effort, current, track.enabled
         parts.append([signal[trim:-trim:every] for signal in signals])
-        v = track.v[trim:-trim]
-        noise = np.pi * scoring.cutoff * rms((track.q - track.smooth_q)[trim:-trim], axis=0)
+        v = track.v
+        noise = 0.5 * track.corner * track.roughness
         varies.append(v.std(axis=0) > np.maximum(noise, 0.02 * rms(v, axis=0)) + 1e-9)
     q, v, a, effort, current, enabled = (np.concatenate(s).T for s in zip(*parts, strict=True))
     return Motion(q, v, a, effort, current, enabled, ~np.any(varies, axis=0))

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from rig._errors import RigError
-from sim._fit.motion import Motion, needed_efforts, rms
+from sim._fit.motion import Motion, needed_efforts
 from sim._fit.recording import effort_name
 from sim._fit.unknowns import BASE, Setup, Values
+from sim._fit.windows import rms
 
 _ROUGH = ("mass", "com", "inertia", "viscous", "coulomb", "torque_constant", "resistance")
 _FAIR = 0.2  # a misfit below this raises no suspicion
@@ -19,7 +20,7 @@ _CLEARLY = 0.6  # a suspicion stands if mending it leaves this share of the misf
 def regress(setup: Setup, passes: int = 2) -> tuple[Values, float]:
     """Rough values, and the share of the efforts that they leave unexplained."""
     motion, values = setup.motion, Values()
-    driven = motion.effort.any(axis=1)
+    driven = rms(motion.effort, axis=1) > 0
     used = motion.sliding & ((motion.enabled > 0) | ~driven[:, None])
     sizes = np.where(driven, rms(motion.effort, axis=1), rms(motion.a, axis=1) + 1e-9)
 
@@ -46,9 +47,9 @@ def regress(setup: Setup, passes: int = 2) -> tuple[Values, float]:
     return values, float(np.linalg.norm(best.fun[: -len(keys)]))
 
 
-def refuse_mistakes(setup: Setup, misfit: float, name: str) -> None:
+def refuse_mistakes(setup: Setup, name: str) -> None:
     """Name a sign or a unit that, once changed, explains the data far better."""
-    if misfit < _FAIR:
+    if (misfit := regress(setup)[1]) < _FAIR:
         return
     trials = [
         (regress(replace(setup, motion=motion), 1)[1], cause) for motion, cause in _mended(setup)

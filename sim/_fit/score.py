@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rig._file.bench import Bench
-from sim._fit.recording import Data, Recording, common_drives
+from sim._fit.recording import Data, common_drives
 from sim._fit.replay import as_driven, replay
 from sim._fit.screening import read_screened
 from sim._fit.windows import Scoring, Track, Windows, window_starts
@@ -30,7 +30,7 @@ def score(
 ) -> tuple[list[Prediction], Scoring]:
     """A rig file's model as it stands, with nothing fitted."""
     recordings = read_screened(data, bench, columns or {}, Scoring(), [])
-    tracks = tracks_of(recordings, Scoring())
+    tracks = [Track(recording, Scoring()) for recording in recordings]
     scoring = suited(Scoring(), tracks)
     return predict(as_driven(bench, common_drives(recordings)), tracks, scoring), scoring
 
@@ -39,20 +39,15 @@ def pooled(predictions: Sequence[Prediction]) -> float:
     return float(np.sqrt(np.concatenate([p.squares for p in predictions]).mean()))
 
 
-def tracks_of(recordings: Sequence[Recording], scoring: Scoring) -> list[Track]:
-    return [Track(r, scoring.step, scoring.cutoff, as_held=False) for r in recordings]
-
-
 def suited(scoring: Scoring, tracks: Sequence[Track]) -> Scoring:
     """The same, or with a lower speed if these runs are too slow to give any window."""
     if window_starts(tracks, scoring):
         return scoring
-    return replace(scoring, min_speed=float(f"{0.2 * peak_speed(tracks, scoring):.2g}"))
+    return replace(scoring, min_speed=float(f"{0.2 * peak_speed(tracks):.2g}"))
 
 
-def peak_speed(tracks: Sequence[Track], scoring: Scoring) -> float:
-    trim = round(scoring.trim / tracks[0].step)
-    return max(float(abs(track.v[trim:-trim]).max()) for track in tracks)
+def peak_speed(tracks: Sequence[Track]) -> float:
+    return max(float(abs(t.v[t.unsettled : -t.unsettled]).max()) for t in tracks)
 
 
 def predict(rig: Bench, tracks: Sequence[Track], scoring: Scoring) -> list[Prediction]:
@@ -60,7 +55,7 @@ def predict(rig: Bench, tracks: Sequence[Track], scoring: Scoring) -> list[Predi
     predictions, steps = [], round(scoring.window / scoring.step)
     for track in tracks:
         starts, squares = window_starts([track], scoring), []
-        drawn, free_from = {}, 0
+        drawn, free_from = dict[int, np.ndarray](), 0
         for first in range(0, len(starts), _CHUNK):
             windows = Windows(starts[first : first + _CHUNK], steps)
             q = replay(rig, windows)[..., : len(rig.joint)]

@@ -9,21 +9,23 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg, signal, stats
 from scipy.optimize import lsq_linear
 
 from rig._errors import RigError
-from sim._fit.motion import rms
 from sim._fit.replay import replay
 from sim._fit.unknowns import Setup, Unknown, Values
-from sim._fit.windows import Windows
+from sim._fit.windows import Windows, rms
 
 _NUDGE = 1e-3  # of an unknown's size, for its derivative
 _FINEST = 1e-6  # rad, m or C: no error is taken to be smaller
 _OUTLIER = 3.0  # times the median error: a window this far off has half its weight
+_LIVELY = 0.2  # of a window's departure from a steady speed: an error within it is trusted
 _SETTLED = 1e-3  # the least share by which a step must lower the cost
 _MOST_STEPS = 15
 _FOLDS = 8
+_ALONE = 0.05  # the rest of the data holds less than this share of what one stretch shows
+_METER = 0.05  # of the charge: so that a current sets the scale, and the finer angle all timing
 
 
 class Point(NamedTuple):
@@ -52,6 +54,7 @@ class Shooting:
         n = len(setup.drives)
         self._channels = [*range(n), *(n + j for j in setup.metered)]
         self._target = np.dstack([windows.q, windows.charge])[..., self._channels]
+        self._bends = signal.detrend(windows.q, axis=1)
         start = np.clip(start, self._low, self._high)
         self.best = self._point(start, windows.state if states is None else states)
         self.diverged = not np.isfinite(self.best.errors).all()
@@ -71,26 +74,41 @@ class Shooting:
                 return
 
     def left_out(self) -> Iterator[tuple[Values, Windows]]:
-        """Each stretch of the data, with the values a step towards the fit that never saw it."""
-        for fold in self._folds():
-            stretch = Windows([self.windows.starts[w] for w in fold], self.windows.steps)
+        """Each stretch of the data, with the values one step towards the fit that never saw it.
+
+        Whole runs are left out too, so that what differs from run to run earns no credit.
+        """
+        names = [track.name for track, _ in self.windows.starts]
+        runs = np.unique(names, return_inverse=True)[1] % _FOLDS
+        wholes = [np.flatnonzero(runs == k) for k in np.unique(runs)] if runs.any() else []
+        for fold in self._folds() + wholes:
+            settled = fold[self.windows.settled[fold]]
+            if not len(settled) and self.windows.settled.any():
+                continue
+            stretch = self.windows.only(settled if len(settled) else fold)
             yield self.values(self._descend(~self.windows.touching(stretch)).x), stretch
 
     def deviations(self) -> np.ndarray:
         """Rows whose root sum of squares, through any linear map, is a 95 % half-width.
 
-        The jackknife gives the scatter that the data shows. Where the data says nothing, the
-        prior's spread is left.
+        The jackknife gives the scatter that the data shows. What one stretch alone shows, such as
+        a single step, has no scatter, and is judged by the size of the errors. Where the data
+        says nothing, the prior's spread is left.
         """
         self._linearise()
         folds, everything = self._folds(), np.arange(len(self.windows))
-        rests = (self._equations(np.setdiff1d(everything, fold)) for fold in folds)
-        steps = np.array([linalg.cho_solve(linalg.cho_factor(a), b) for a, b in rests])
-        k = len(folds)
-        scatter = (steps - steps.mean(axis=0)) * np.sqrt((k - 1) / k) * stats.t.ppf(0.975, k - 1)
-        whole = linalg.cho_factor(self._equations(everything)[0])
-        ignorance = 1.96 * linalg.cho_solve(whole, np.diag(np.sqrt(self._prior))).T
-        return np.vstack([scatter, ignorance]) * self._size
+        whole, pull = self._equations(everything)
+        rows = [1.96 * linalg.cho_solve(linalg.cho_factor(whole), np.diag(np.sqrt(self._prior))).T]
+        steps, k = [], len(folds)
+        for fold in folds:
+            rest, gradient = self._equations(np.setdiff1d(everything, fold))
+            shares, ways = linalg.eigh(rest, whole)  # of the information that the rest holds
+            alone = shares < _ALONE
+            own = np.where(alone, pull @ ways, gradient @ ways / np.maximum(shares, _ALONE))
+            steps.append(ways @ own)
+            rows.append(1.96 * ways.T[alone])
+        widen = np.sqrt((k - 1) / k) * stats.t.ppf(0.975, k - 1)
+        return np.vstack([*rows, widen * (steps - np.mean(steps, axis=0))]) * self._size
 
     def _folds(self) -> list[np.ndarray]:
         return np.array_split(np.arange(len(self.windows)), min(_FOLDS, len(self.windows)))
@@ -104,7 +122,7 @@ class Shooting:
 
     def _window_costs(self, point: Point) -> np.ndarray:
         misfit = np.square(point.errors * self._weights).sum(axis=(1, 2))
-        return misfit + np.square(point.states - self.windows.state) @ self._state_prior
+        return misfit + (np.square(point.states - self.windows.state) * self._state_prior).sum(1)
 
     def _cost(self, point: Point, used: np.ndarray) -> float:
         prior = np.square(point.x - self._centre) @ self._prior
@@ -113,11 +131,16 @@ class Shooting:
     def _weigh(self) -> None:
         errors, n = self.best.errors, len(self.setup.drives)
         noise = np.maximum(rms(errors, axis=(0, 1)), _FINEST)
+        noise[n:] += _METER * rms(self._target[..., n:], axis=(0, 1))
         if not any(self.setup.bench.sliding):
             noise[:n] = rms(noise[:n])  # as the score pools them
         # A knock, or a fall to the other side of upright, must not steer the fit.
-        misfit = rms(errors / noise, axis=(1, 2))
-        trust = 1 / (1 + (misfit / (_OUTLIER * np.median(misfit) + 1e-3)) ** 2)
+        misfit = rms(errors[..., :n] / noise[:n], axis=(1, 2))
+        # But the only lively window among quiet ones is no outlier.
+        lively = rms(self._bends / noise[:n], axis=(1, 2))
+        trust = 1 / (
+            1 + (misfit / np.maximum(_OUTLIER * np.median(misfit) + 1e-3, _LIVELY * lively)) ** 2
+        )
         # Errors within a window go together, so against the priors it counts as one observation.
         share = trust / (self.windows.steps * self.windows.overlap)
         self._weights = np.sqrt(share)[:, None, None] / noise
@@ -133,11 +156,13 @@ class Shooting:
         nudges = np.diag(np.where(x + _NUDGE > self._high, -_NUDGE, _NUDGE))
         columns = [slope(self._point(x + d, states), d.sum()) for d in nudges]
         both = np.dstack([*columns, (errors * self._weights).reshape(len(errors), -1)])
-        nudges = np.diag(0.1 * self.windows.doubt)
+        nudges = np.diag(0.1 * self.windows.doubt.min(axis=0))
         first = np.dstack([slope(self._point(x, states + d), d.sum()) for d in nudges])
         cross = first.mT @ both
         cross[..., -1] += self._state_prior * (states - self.windows.state)
-        self._shift = np.linalg.solve(first.mT @ first + np.diag(self._state_prior), cross)
+        self._shift = np.linalg.solve(
+            first.mT @ first + self._state_prior[:, None] * np.eye(len(nudges)), cross
+        )
         reduced = both.mT @ both - cross.mT @ self._shift
         self._normal, self._gradient = reduced[:, :-1, :-1], reduced[:, :-1, -1]
         self._origin = self.best

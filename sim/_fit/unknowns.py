@@ -14,8 +14,9 @@ import numpy as np
 
 from rig._file.bench import Bench
 from rig._model.parameters import describe
-from sim._fit.motion import Motion, rigid_torques, rms
+from sim._fit.motion import Motion, rigid_torques
 from sim._fit.replay import as_driven
+from sim._fit.windows import rms
 
 Values = dict[str, float]  # by dotted key
 

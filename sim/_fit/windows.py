@@ -11,6 +11,8 @@ from scipy import signal
 from rig._errors import RigError
 from sim._fit.recording import Recording
 
+_EDGE_DOUBT = 10
+
 
 @dataclass(frozen=True)
 class Scoring:
@@ -48,9 +50,8 @@ class Scoring:
         return 1.25 / self.cutoff
 
 
-def smooth(values: np.ndarray, cutoff: float, step: float) -> np.ndarray:
-    """A 4th-order Butterworth filter, forwards and backwards."""
-    return signal.sosfiltfilt(signal.butter(4, cutoff, fs=1 / step, output="sos"), values, axis=0)
+def rms(values: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
+    return np.sqrt(np.mean(np.square(values), axis=axis))
 
 
 def resample(at: np.ndarray, t: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -62,30 +63,37 @@ def _integral(t: np.ndarray, held: np.ndarray) -> np.ndarray:
 
 
 class Track:
-    """One unbroken recording, at every `step`.
+    """One unbroken recording on an even clock, as the score takes it or for the `search`.
 
-    `as_held` keeps each effort until the next row, as a drive does. The score interpolates it.
+    The search takes steps twice as long, and holds each effort until the next row, as a drive
+    does. It uses a run to its very ends, since a step response is all at the start.
     """
 
-    def __init__(self, recording: Recording, step: float, cutoff: float, as_held: bool) -> None:
-        self.name, self.step = recording.name, step
-        t = recording.t - recording.t[0]
+    def __init__(self, recording: Recording, scoring: Scoring, search: bool = False) -> None:
+        self.name, self.step = recording.name, scoring.step * (2 if search else 1)
+        step, cutoff, t = self.step, scoring.cutoff, recording.t - recording.t[0]
+        self.unsettled = round(scoring.trim / step)  # rows at each end
+        self.trim = 0 if search else self.unsettled
+        self._padding = 2 * self.unsettled if search else None
+        self._filter = signal.butter(4, cutoff, fs=1 / step, output="sos")
         self.began = float(recording.t[0])
         self.t = np.arange(math.floor(t[-1] / step + 1e-6) + 1) * step
         self.q = resample(self.t, t, recording.q)
-        self.smooth_q = smooth(self.q, cutoff, step)
+        self.smooth_q = self.smooth(self.q)
         self.v = np.gradient(self.smooth_q, step, axis=0)
-        # How far the filtered state may be from the true one: what the filter took away.
-        lost = np.sqrt(np.square(self.q - self.smooth_q).mean(axis=0)) + 1e-6
-        self.doubt = np.append(lost, 2 * np.pi * cutoff * lost)
+        self.roughness = rms(self.q - self.smooth_q, axis=0) + 1e-6
+        self.corner = 2 * np.pi * cutoff  # rad/s
         self.enabled = recording.enabled[np.searchsorted(t, self.t + 1e-9, "right") - 1]
-        self._times = t if as_held else self.t
-        effort = recording.effort if as_held else resample(self.t, t, recording.effort)
+        self._times = t if search else self.t
+        effort = recording.effort if search else resample(self.t, t, recording.effort)
         self._impulse = _integral(self._times, effort)
         currents = np.zeros_like(recording.q)
         for j, current in recording.current.items():
             currents[:, j] = np.roll(current, -1)  # a sample shows the tick that it ends
         self.charge = resample(self.t, t, _integral(t, currents))
+
+    def smooth(self, values: np.ndarray) -> np.ndarray:
+        return signal.sosfiltfilt(self._filter, values, axis=0, padlen=self._padding)
 
     def effort(self, rows: np.ndarray, delay: float) -> np.ndarray:
         """The mean effort over the step from each row, when it acts `delay` late."""
@@ -110,11 +118,25 @@ class Windows:
         self.charge = np.concatenate([t.charge[r + 1] - t.charge[r[:, :1]] for t, r in items])
         self.enabled = np.concatenate([track.enabled[rows] for track, rows in items])
         self.state = np.array([(*track.smooth_q[row], *track.v[row]) for track, row in starts])
-        self.doubt = np.max([track.doubt for track in self._rows], axis=0)
         self._effort = math.nan, np.empty(0)
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    @cached_property
+    def doubt(self) -> np.ndarray:
+        """How far each first state may be from the true one: what the filter took away there."""
+        doubts = []
+        for track, row in self.starts:
+            near = slice(max(row - track.unsettled // 2, 0), row + track.unsettled // 2)
+            lost = np.maximum(rms(track.q[near] - track.smooth_q[near], axis=0), track.roughness)
+            doubts.append((*lost, *(track.corner * lost)))
+        return np.array(doubts) * np.where(self.settled, 1, _EDGE_DOUBT)[:, None]
+
+    @cached_property
+    def settled(self) -> np.ndarray:
+        """Which windows start where the filter can be trusted."""
+        return np.array([row >= track.unsettled for track, row in self.starts])
 
     @cached_property
     def overlap(self) -> float:
@@ -122,10 +144,13 @@ class Windows:
         covered = sum(len(np.unique(rows)) for rows in self._rows.values())
         return len(self) * self.steps / covered
 
+    def only(self, chosen: np.ndarray) -> "Windows":
+        return Windows([self.starts[w] for w in chosen], self.steps)
+
     def touching(self, others: "Windows") -> np.ndarray:
         """Which of these windows share a step with any of the others."""
         shared = [np.isin(rows, others._rows.get(t, ())) for t, rows in self._rows.items()]
-        return np.concatenate(shared).any(axis=1)
+        return np.concatenate(shared).sum(axis=1) > 0
 
     def effort(self, delay: float) -> np.ndarray:
         if delay != self._effort[0]:
@@ -138,11 +163,8 @@ def window_starts(tracks: Sequence[Track], scoring: Scoring) -> list[tuple[Track
     """Where a window with motion begins, every `stride`."""
     starts = []
     for track in tracks:
-        trim, steps, every = (
-            max(round(span / track.step), 1)
-            for span in (scoring.trim, scoring.window, scoring.stride)
-        )
+        steps, every = round(scoring.window / track.step), round(scoring.stride / track.step)
         speed = abs(track.v).max(axis=1)
-        rows = range(trim, len(track.t) - trim - steps, every)
+        rows = range(track.trim, len(track.t) - track.trim - steps, every)
         starts += [(track, k) for k in rows if speed[k : k + steps].max() > scoring.min_speed]
     return starts
