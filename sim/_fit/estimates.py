@@ -9,7 +9,7 @@ from rig._file.bench import Bench
 from rig._model.mechanisms import links_of, rigid, terms
 from rig._model.parameters import VOLTAGE, describe
 from sim._fit.shooting import Shooting
-from sim._fit.unknowns import GIVEN, Values, in_file, value_of
+from sim._fit.unknowns import GIVEN, Values, value_of
 
 _VAGUE = 0.5  # an interval past this share of a value, or of a size that matters, settles nothing
 _NUDGE = 1e-5
@@ -35,7 +35,7 @@ def estimates(law: Shooting) -> dict[str, Estimate]:
     deviations = Shooting(setup, law.windows, free, values, law.best.states).deviations()
 
     def quantities(trial: Values) -> Values:
-        keys = in_file(trial)
+        keys = setup.in_file(trial)
         return {u.key: keys[u.key] for u in free} | _combinations(setup.rig(trial))
 
     centre, slopes = quantities(values), []
@@ -51,7 +51,8 @@ def estimates(law: Shooting) -> dict[str, Estimate]:
     for (name, value), interval in zip(centre.items(), intervals.tolist(), strict=True):
         if interval == 0 and name not in unseen:
             continue  # a combination of given keys alone
-        vague = name in unseen or not interval < _VAGUE * max(abs(value), sizes.get(name, 0.0))
+        vague = not interval < _VAGUE * max(abs(value), sizes.get(name, 0.0))
+        vague |= name in unseen or name in setup.confounded
         found[name] = Estimate(value, None if vague else interval, unit_of(setup.bench, name))
     for key in setup.unseen:
         found[key] = Estimate(value_of(setup.bench, key), None, unit_of(setup.bench, key))

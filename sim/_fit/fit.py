@@ -13,13 +13,13 @@ from sim._fit.estimates import estimates, unit_of
 from sim._fit.laws import choose_law
 from sim._fit.motion import motion_of
 from sim._fit.recording import Data, Recording, checked_columns, common_drives, effort_name
-from sim._fit.regression import refuse_mistakes, regress
+from sim._fit.regression import refuse_mistakes, refuse_unlike, regress
 from sim._fit.replay import as_driven, hasty_step
 from sim._fit.result import Fit
 from sim._fit.score import peak_speed, pooled, predict, suited
 from sim._fit.screening import read_screened
 from sim._fit.shooting import Shooting
-from sim._fit.unknowns import GIVEN, Setup, Values, in_file
+from sim._fit.unknowns import GIVEN, Setup, Values
 from sim._fit.windows import Scoring, Track, Windows, window_starts
 
 _WORK = 20_000  # integrator steps for one pass over the windows, which bounds the fit's time
@@ -59,12 +59,12 @@ def fit(
     metered = tuple(j for j in fitted[0].current if all(j in r.current for r in fitted))
     setup = Setup(bench, drives, metered, motion_of(tracks))
     setup = replace(setup, keep=_checked_keys([keep] if isinstance(keep, str) else keep, setup))
-    start = regress(setup)[0]
-    for recordings in filter(None, (fitted, held_out)):
-        motion = motion_of(_search_tracks(recordings, scoring))
+    start, misfit = regress(setup)
+    refuse_mistakes(setup, misfit, _names(fitted))
+    if held_out:
+        motion = motion_of(_search_tracks(held_out, scoring))
         both = tuple(j for j in metered if motion.current[j].any())
-        names = ", ".join(dict.fromkeys(recording.name for recording in recordings))
-        refuse_mistakes(replace(setup, motion=motion, metered=both), names)
+        refuse_unlike(replace(setup, motion=motion, metered=both), start, misfit, _names(held_out))
 
     most = round(_WORK * min(hasty_step(setup.rig(start)), tracks[0].step) / scoring.window)
     most = max(most, _FEWEST_WINDOWS)
@@ -79,7 +79,8 @@ def fit(
 
     tell(0.9, "Working out the intervals and the score")
     parameters = estimates(law)
-    values = setup.guesses | {k: float(f"{v:.6g}") for k, v in in_file(law.values()).items()}
+    values = setup.guesses | setup.in_file(law.values())
+    values = {key: float(f"{value:.6g}") for key, value in values.items()}
     result = bench.replace(values | {"sim.joint": None, "sim.mechanism": None})
     predictions = predict(as_driven(result, drives), scored, scoring)
     if not np.isfinite(pooled(predictions)):
@@ -92,6 +93,10 @@ def fit(
 
 def _listed(data: Data | Sequence[Data]) -> list[Data]:
     return [data] if isinstance(data, str | os.PathLike | Run) else list(data)
+
+
+def _names(recordings: Sequence[Recording]) -> str:
+    return ", ".join(dict.fromkeys(recording.name for recording in recordings))
 
 
 def _checked_keys(keys: Sequence[str], setup: Setup) -> list[str]:

@@ -7,23 +7,34 @@ from typing import NamedTuple
 import numpy as np
 
 from rig._errors import RigError
-from sim._fit import unknowns
 from sim._fit.replay import replay
 from sim._fit.shooting import Shooting
-from sim._fit.unknowns import BASE, GIVEN, Setup, Values
+from sim._fit.unknowns import (
+    BASE,
+    DEAD_BAND,
+    GIVEN,
+    LOAD,
+    OFFSET,
+    QUADRATIC,
+    STRIBECK,
+    Setup,
+    Values,
+)
 from sim._fit.windows import Windows, rms
 
-# In the order tried, with the share of the error that each must remove. What the user has
-# measured is doubted only on strong evidence.
-_TERMS = (
-    (GIVEN, 0.1),
-    (unknowns.OFFSET, 0.01),
-    (unknowns.LOAD, 0.01),
-    (unknowns.STRIBECK, 0.01),
-    (unknowns.DEAD_BAND, 0.01),
-    (unknowns.QUADRATIC, 0.03),
-    (GIVEN, 0.1),  # again, since a missing term may have hidden the gain
+# In the order tried, with the share of the error that each of their unknowns must remove.
+_TRIALS = (
+    ((GIVEN,), 0.01),
+    ((OFFSET,), 0.01),
+    ((LOAD,), 0.01),
+    ((OFFSET, LOAD), 0.01),  # either alone may bend to stand for the other, and so gain nothing
+    ((STRIBECK,), 0.01),
+    ((DEAD_BAND,), 0.01),
+    ((QUADRATIC,), 0.03),  # it does the most harm beyond the speeds recorded
+    ((GIVEN,), 0.01),  # again, since a missing term may have hidden the gain
 )
+_STRONG = 0.1  # the share for doubting what sets the scale, where no torque is recorded
+_EXACT = 1e-5  # rad or m: below this, an error is the integrator's own
 
 
 class Trial(NamedTuple):
@@ -39,7 +50,7 @@ def choose_law(
     validation: Windows | None,
     progress: Callable[[float, str], None],
 ) -> tuple[Shooting, list[Trial]]:
-    """Without `validation`, each stretch of `windows` is held out in turn."""
+    """Without `validation`, each run or stretch of `windows` is held out in turn."""
     everything, n = setup.unknowns(start), len(setup.drives)
 
     def attempt(terms: Sequence[str], before: Shooting | None) -> tuple[Shooting, float]:
@@ -54,7 +65,7 @@ def choose_law(
         tests = [(shooting.values(), validation)] if validation else shooting.left_out()
         errors = [rms(replay(setup.rig(v), w, hasty=True)[..., :n] - w.q) for v, w in tests]
         # A geometric mean, so that a stretch which no law can predict does not decide alone.
-        typical = np.exp(np.log(np.add(errors, 1e-9)).mean())
+        typical = np.exp(np.log(np.add(errors, _EXACT)).mean())
         return shooting, float(typical) if np.isfinite(typical) else math.inf
 
     if not any(unknown.term == BASE for unknown in everything):
@@ -68,15 +79,20 @@ def choose_law(
             "away. Check the units of the data, and the rig file's inertias."
         )
     trials = [_trial(BASE, least, True)]
-    for k, (term, margin) in enumerate(_TERMS):
-        retried = any(trial.term == term for trial in trials)
-        if term in kept or (retried and len(kept) == 1) or all(u.term != term for u in everything):
+    offered, tried = {unknown.term for unknown in everything}, []
+    for k, (terms, share) in enumerate(_TRIALS):
+        new = [term for term in terms if term in offered and term not in kept]
+        if not new or {*kept, *new} in tried:
             continue
-        progress((k + 1) / (len(_TERMS) + 1), f"Trying {term}")
-        shooting, error = attempt([*kept, term], best)
-        trials.append(_trial(term, error, error < (1 - margin) * least))
+        margin = share * sum(unknown.term in new for unknown in everything)
+        if GIVEN in new and {*setup.drives} - {"torque", None}:
+            margin = _STRONG
+        tried.append({*kept, *new})
+        progress((k + 1) / (len(_TRIALS) + 1), f"Trying {' and '.join(new)}")
+        shooting, error = attempt(kept + new, best)
+        trials.append(_trial(" and ".join(new), error, error < (1 - margin) * least))
         if trials[-1].kept:
-            best, least, kept = shooting, error, [*kept, term]
+            best, least, kept = shooting, error, kept + new
     return best, trials
 
 

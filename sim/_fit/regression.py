@@ -19,20 +19,11 @@ _CLEARLY = 0.6  # a suspicion stands if mending it leaves this share of the misf
 
 def regress(setup: Setup, passes: int = 2) -> tuple[Values, float]:
     """Rough values, and the share of the efforts that they leave unexplained."""
-    motion, values = setup.motion, Values()
-    driven = rms(motion.effort, axis=1) > 0
-    used = motion.sliding & ((motion.enabled > 0) | ~driven[:, None])
-    sizes = np.where(driven, rms(motion.effort, axis=1), rms(motion.a, axis=1) + 1e-9)
+    values = Values()
 
     def residuals(x: np.ndarray) -> np.ndarray:
-        rig = setup.rig(dict(zip(keys, x * size, strict=True)))
-        efforts, currents = needed_efforts(rig, motion)
-        errors = [((efforts - motion.effort) / sizes[:, None])[used]]
-        for j in setup.metered:
-            measured = motion.current[j]
-            errors.append((currents[j] - measured)[used[j]] / (rms(measured) or 1.0))
-        error = np.concatenate(errors)
-        return np.append(error / np.sqrt(max(len(error), 1)), 1e-3 * (x - centre / size))
+        errors = _unexplained(setup, dict(zip(keys, x * size, strict=True)))
+        return np.append(errors, 1e-3 * (x - centre / size))
 
     for _ in range(passes):  # the first finds the sizes of things, however rough the file
         free = [u for u in setup.unknowns(values) if u.term == BASE and u.key.endswith(_ROUGH)]
@@ -47,9 +38,30 @@ def regress(setup: Setup, passes: int = 2) -> tuple[Values, float]:
     return values, float(np.linalg.norm(best.fun[: -len(keys)]))
 
 
-def refuse_mistakes(setup: Setup, name: str) -> None:
-    """Name a sign or a unit that, once changed, explains the data far better."""
-    if (misfit := regress(setup)[1]) < _FAIR:
+def _unexplained(setup: Setup, values: Values) -> np.ndarray:
+    """Errors whose norm is the share of the efforts that these values do not explain."""
+    motion = setup.motion
+    driven = rms(motion.effort, axis=1) > 0
+    used = motion.sliding & ((motion.enabled > 0) | ~driven[:, None])
+    sizes = np.where(driven, rms(motion.effort, axis=1), rms(motion.a, axis=1) + 1e-9)
+    efforts, currents = needed_efforts(setup.rig(values), motion)
+    errors = [((efforts - motion.effort) / sizes[:, None])[used]]
+    for j in setup.metered:
+        measured = motion.current[j]
+        errors.append((currents[j] - measured)[used[j]] / (rms(measured) or 1.0))
+    error = np.concatenate(errors)
+    return error / np.sqrt(max(len(error), 1))
+
+
+def refuse_unlike(setup: Setup, values: Values, misfit: float, name: str) -> None:
+    """Look for mistakes in other runs, if values that left `misfit` explain them far worse."""
+    if np.linalg.norm(_unexplained(setup, values)) > misfit / _CLEARLY:
+        refuse_mistakes(setup, regress(setup)[1], name)
+
+
+def refuse_mistakes(setup: Setup, misfit: float, name: str) -> None:
+    """Name a sign or a unit that, once changed, leaves far less than `misfit` unexplained."""
+    if misfit < _FAIR:
         return
     trials = [
         (regress(replace(setup, motion=motion), 1)[1], cause) for motion, cause in _mended(setup)

@@ -76,7 +76,7 @@ class Fit:
         ]
 
     def _choice(self) -> str:
-        held_out = "the validation runs" if self._validated else "a typical stretch left out"
+        held_out = "the validation runs" if self._validated else "data left out in turn"
         return f"Terms tried, and the error on {held_out}"
 
     def _verdict(self) -> str:

@@ -24,6 +24,7 @@ _LIVELY = 0.2  # of a window's departure from a steady speed: an error within it
 _SETTLED = 1e-3  # the least share by which a step must lower the cost
 _MOST_STEPS = 15
 _FOLDS = 8
+_MOST_LEFT_OUT = 0.8  # of the windows
 _ALONE = 0.05  # the rest of the data holds less than this share of what one stretch shows
 _METER = 0.05  # of the charge: so that a current sets the scale, and the finer angle all timing
 
@@ -74,14 +75,16 @@ class Shooting:
                 return
 
     def left_out(self) -> Iterator[tuple[Values, Windows]]:
-        """Each stretch of the data, with the values one step towards the fit that never saw it.
+        """Each run, with the values one step towards the fit that never saw it.
 
-        Whole runs are left out too, so that what differs from run to run earns no credit.
+        So what differs from run to run earns no credit. Where the runs are too few, or one is
+        nearly all of the data, stretches are left out too.
         """
         names = [track.name for track, _ in self.windows.starts]
         runs = np.unique(names, return_inverse=True)[1] % _FOLDS
-        wholes = [np.flatnonzero(runs == k) for k in np.unique(runs)] if runs.any() else []
-        for fold in self._folds() + wholes:
+        wholes = [np.flatnonzero(runs == k) for k in np.unique(runs)]
+        wholes = [whole for whole in wholes if len(whole) <= _MOST_LEFT_OUT * len(runs)]
+        for fold in wholes if len(wholes) > 1 else self._folds() + wholes:
             settled = fold[self.windows.settled[fold]]
             if not len(settled) and self.windows.settled.any():
                 continue

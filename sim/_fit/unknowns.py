@@ -57,7 +57,19 @@ class Setup:
     keep: Collection[str] = ()
 
     def rig(self, values: Mapping[str, float]) -> Bench:
-        return as_driven(self._bare, self.drives, in_file(values))
+        return as_driven(self._bare, self.drives, self.in_file(values))
+
+    def in_file(self, values: Mapping[str, float]) -> Values:
+        """The values as the rig file has them, where `static` is the whole and no excess."""
+        result = {key: float(value) for key, value in values.items()}
+        for j, joint in enumerate(self.bench.joint):
+            given, path = joint.friction, f"joint.{j + 1}.friction"
+            static, coulomb = f"{path}.static", result.get(f"{path}.coulomb", given.coulomb)
+            if static in result:
+                result[static] += coulomb
+            elif given.static and static not in self.keep and coulomb != given.coulomb:
+                result[static] = coulomb + (given.static - given.coulomb)
+        return result
 
     @cached_property
     def _bare(self) -> Bench:
@@ -103,9 +115,17 @@ class Setup:
 
     @cached_property
     def unseen(self) -> list[str]:
-        """The inertias of joints that never speed up. A fit would bend them to suit the noise."""
+        """Keys that act only when speeds change, if none does. A fit would suit them to noise."""
         names = ["mass" if sliding else "inertia" for sliding in self.bench.sliding]
-        return [f"joint.{j + 1}.{names[j]}" for j in np.flatnonzero(self.motion.steady)]
+        keys = [f"joint.{j + 1}.{names[j]}" for j in np.flatnonzero(self.motion.steady)]
+        return keys + ["sim.delay"] * bool(self.motion.steady.all())
+
+    @cached_property
+    def confounded(self) -> list[str]:
+        """The friction terms of joints with one speed, which shows only their sum."""
+        alike = abs(self.motion.v).std(axis=1) <= 0.05 * self.motion.speed
+        joints = np.flatnonzero(self.motion.steady & alike) + 1
+        return [f"joint.{j}.friction.{name}" for j in joints for name in ("viscous", "coulomb")]
 
     @cached_property
     def given(self) -> list[str]:
@@ -170,7 +190,9 @@ class Setup:
             f"{path}.torque_offset", motor.torque_offset, size, -math.inf, term=term, spread=1
         )
         term = BASE if motor.gear_efficiency < 1 else LOAD
-        yield Unknown(f"{path}.gear_efficiency", motor.gear_efficiency, 0.25, 0.05, 1.0, term, 1)
+        if not self.motion.steady[j]:  # or else a loss would only serve to hide the effort's noise
+            key = f"{path}.gear_efficiency"
+            yield Unknown(key, motor.gear_efficiency, 0.25, 0.05, 1.0, term, 1)
         # A rotor shows by itself only at an elbow, or behind backlash.
         apart = j > 0 or motor.backlash > 0
         if (apart or motor.rotor_inertia) and not self.motion.steady[j]:
@@ -191,15 +213,6 @@ class Setup:
                 BASE if motor.dead_band else DEAD_BAND,
             )
             yield Unknown(f"{path}.dead_band", motor.dead_band, size, term=term)
-
-
-def in_file(values: Mapping[str, float]) -> Values:
-    """The values as the rig file has them."""
-    result = {key: float(value) for key, value in values.items()}
-    for key in result:
-        if key.endswith(".static"):
-            result[key] += result[key.replace("static", "coulomb")]
-    return result
 
 
 def _torque_sizes(bench: Bench, motion: Motion) -> np.ndarray:

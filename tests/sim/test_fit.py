@@ -32,7 +32,7 @@ def values(result, joint=1):
 
 
 def kept(result):
-    return [term["term"] for term in result.summary["terms"][1:] if term["kept"]]
+    return [n for t in result.summary["terms"][1:] if t["kept"] for n in t["term"].split(" and ")]
 
 
 def chirped(bench, amplitude):
