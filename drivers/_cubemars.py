@@ -71,6 +71,7 @@ class CubeMars(Polled):
     _name = "CubeMars motor"
     _silence = "Check its power, the CAN cable and its termination, driver.ids, and MIT mode."
     _reports_watchdog = False
+    _answer_share = 1.0
 
     ids: list[int] | None = None  # CAN ids; 1 and 2 if left out
     position_range: np.ndarray = parameter(_POSITION, unit="rad", min=1)
@@ -97,10 +98,14 @@ class CubeMars(Polled):
         heard = self._talk.heard
         self._disable()
         simulated = b"N" + TWIN in heard
-        for name in () if simulated else _TWIN_RANGES:
-            if getattr(self, name) is None:
-                problem = "is missing. It differs by model and firmware, and the motor cannot say."
-                raise self.bench._error(f"driver.{name}", f"{problem} Take it from its manual.")
+        missing = [name for name in _TWIN_RANGES if getattr(self, name) is None]
+        if missing and not simulated:
+            example = " and ".join(f"{name} = {_TWIN_RANGES[name]:g}" for name in missing)
+            raise self.bench._error(
+                f"driver.{missing[0]}",
+                "is missing, and the motor cannot report it. It differs by model and firmware, so "
+                f"take it from the manual. For an AK80-9, add {example} to [driver].",
+            )
         return Device(
             f"CubeMars AK{' twin' * simulated}",
             simulated=simulated,

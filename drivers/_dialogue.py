@@ -53,6 +53,10 @@ class Dialogue:
             if answer is not None and self._prompt > self._doubts:
                 self._doubts = 0
                 return answer
+            # A question that the deadline cuts short would start the count again, every tick.
+            now = self._clock.now()
+            if answer is not None and now + 2 * (now - self.spoke) > self.deadline:
+                raise Unanswered
 
     def tell(self, message: bytes, parse: Callable[[bytes], Any] | None = None) -> None:
         """Send at once. If it has a reply, the next question waits for that."""

@@ -67,6 +67,8 @@ class Names(NamedTuple):
     current: str
     torque_constant: str
     current_limit: str
+    direction: str  # -1 where calibration found that a positive current turns it backwards
+    torque_limits: tuple[str, ...]  # both ways, or forwards and then backwards
     errors: _Errors
 
 
@@ -76,6 +78,8 @@ NAMES = {
         "motor.current_control.Iq_measured",
         "motor.config.torque_constant",
         "motor.config.current_lim",
+        "encoder.config.direction",
+        ("motor.config.torque_lim",),
         _ERRORS_05,
     ),
     6: Names(
@@ -83,6 +87,8 @@ NAMES = {
         "motor.foc.Iq_measured",
         "config.motor.torque_constant",
         "config.motor.current_soft_max",
+        "config.motor.direction",
+        ("config.torque_soft_max", "config.torque_soft_min"),
         _ERRORS_06,
     ),
 }
@@ -106,7 +112,8 @@ def replies(heard: bytes) -> list[str | None]:
 class Limits(NamedTuple):
     """How an axis holds its torque back, at the motor's shaft."""
 
-    torque: float  # N m
+    forwards: float  # N m
+    backwards: float  # N m, as a size
     speed: float  # turns/s; infinite if the torque is not cut towards it
     gain: float  # N m for each turn/s that is left
 
@@ -114,7 +121,7 @@ class Limits(NamedTuple):
         if self.speed < math.inf:
             low, high = (-self.speed - speed) * self.gain, (self.speed - speed) * self.gain
             torque = min(max(torque, low), high)
-        return min(max(torque, -self.torque), self.torque)
+        return min(max(torque, -self.backwards), self.forwards)
 
 
 class ODrive(Polled):
@@ -171,15 +178,16 @@ class ODrive(Polled):
         if not any(self._is_set(j, *settings) for _ in range(3)):
             raise RigError(f"The ODrive's {axis} did not take its watchdog. Update its firmware.")
         control = ("enable_torque_mode_vel_limit", "vel_limit", "vel_gain")
-        wanted = [names.torque_constant, names.current_limit]
-        wanted += [f"controller.config.{name}" for name in control]
+        wanted = [names.torque_constant, names.current_limit, names.direction]
+        wanted += [*(f"controller.config.{name}" for name in control), *names.torque_limits]
         values = self._get(*(f"{axis}.{name}" for name in wanted))
         for name, value in zip(wanted, values, strict=True):
             if not _VALUE.fullmatch(value):
                 raise RigError(f"The ODrive answers '{value}' for {axis}.{name}. Update it.")
-        constant, current, cuts, speed, gain = map(float, values)
-        self._constants[j] = constant
-        self._limits[j] = Limits(constant * current, speed if cuts else math.inf, gain)
+        constant, current, direction, cuts, speed, gain, *caps = map(float, values)
+        self._constants[j] = math.copysign(constant, direction)
+        forwards, backwards = (min(constant * current, abs(cap)) for cap in (caps[0], caps[-1]))
+        self._limits[j] = Limits(forwards, backwards, speed if cuts else math.inf, gain)
         warn, motor = logging.getLogger("rig").warning, self.bench.joint[j].motor
         if cuts and speed < math.inf:
             warn(

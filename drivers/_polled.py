@@ -55,6 +55,7 @@ class Polled(Driver):
     _silence: ClassVar[str]  # what to check when it does not answer
     _reports_watchdog: ClassVar[bool] = True
     _least_patience: ClassVar[float] = 0.005  # s before a reply counts as lost
+    _answer_share = 0.0  # how long the answer to a command takes, in polls
 
     _talk: Dialogue
     _greeted = False
@@ -93,7 +94,7 @@ class Polled(Driver):
             self._time_link()
         except Unanswered:
             raise RigError(f"The {self._name} does not answer. {self._silence}") from None
-        self._origin = self.clock.now()
+        self._origin = self._busy_until = self.clock.now()
         self._pacer = Pacer(self.clock, self._period)
         return dataclasses.replace(device, channels=(Channel("link_delay", "s"), *device.channels))
 
@@ -126,6 +127,7 @@ class Polled(Driver):
         self._armed, self._commanded = True, self.clock.now()
 
     def read(self) -> Sequence[Sample]:
+        self.clock.sleep_until(self._busy_until)
         tick, talk = self._pacer.wait(), self._talk
         talk.deadline = self._pacer.deadline
         if not self._armed and self._trip > self._period:
@@ -143,7 +145,10 @@ class Polled(Driver):
         except Fault:
             self.stop()
             raise
-        extra = (self.clock.now() - began, *sample.extra)
+        delay = self.clock.now() - began
+        if not self._armed:  # keep the pace of a run, so that a check of the link finds it
+            self._busy_until = began + delay * (1 + self._answer_share)
+        extra = (delay, *sample.extra)
         return (sample._replace(t=self._origin + tick * self._period, extra=extra),)
 
     def write(self, effort: Sequence[float]) -> None:
@@ -180,8 +185,8 @@ class Polled(Driver):
             began = self.clock.now()
             self._poll()
             trips.append(self.clock.now() - began)
-        self._trip = min(trips)
-        self._talk.patience = max(self._least_patience, 2 * self._period, 3 * self._trip)
+        self._trip = min(trips) * (1 + self._answer_share)  # the link's time in each tick
+        self._talk.patience = max(self._least_patience, 2 * self._period, 3 * min(trips))
 
     def _refuse_slow_link(self) -> None:
         if self._trip > self._period:
@@ -189,9 +194,9 @@ class Polled(Driver):
         if self._trip > self._period:
             raise self.bench._error(
                 "loop.rate",
-                f"a round trip to the {self._name} takes {self._trip * 1e3:.3g} ms, so the link "
-                f"cannot hold more than {1 / self._trip:.0f} Hz. Lower the rate, raise the baud "
-                "rate, or set the USB adapter's latency timer to 1 ms (it is often 16).",
+                f"talking to the {self._name} takes {self._trip * 1e3:.3g} ms a tick, so the "
+                f"link cannot hold more than {1 / self._trip:.0f} Hz. Lower the rate, raise the "
+                "baud rate, or set the USB adapter's latency timer to 1 ms (it is often 16).",
             )
 
     def _until(self, done: Callable[[], bool]) -> None:

@@ -7,7 +7,8 @@ import struct
 from enum import IntEnum
 from typing import ClassVar
 
-from drivers._polled import TWIN, Polled, Unwrapper
+from drivers._dialogue import Unanswered
+from drivers._polled import GREETING, TWIN, Polled, Unwrapper
 from rig._device.driver import Device, Sample
 from rig._errors import RigError
 from rig._file.parameters import parameter
@@ -85,6 +86,7 @@ class RoboClaw(Polled):
     _silence = "Check its power, driver.address and driver.baud, and that it is in packet serial."
     _reports_watchdog = False
     _least_patience = 1.2 * GAP
+    _answer_share = 1 / 3
 
     address: int = parameter(0x80, min=0x80, max=0x87)
     ids: list[int] | None = None  # 1 for M1 and 2 for M2; in that order if left out
@@ -100,20 +102,31 @@ class RoboClaw(Polled):
         version = self._version()
         self._disable()
         self._steps = math.ceil(round(self.bench.driver.watchdog / TIMEOUT_STEP, 6))
-        self._talk.ask(packet(self.address, Command.SET_TIMEOUT, self._steps), _acknowledged)
-        if self._get(Command.TIMEOUT) != (self._steps,):
-            raise RigError("The RoboClaw did not take its serial timeout. Update its firmware.")
+        description = version.decode("latin-1").strip()
+        if not self._is_recent():
+            lack = "lacks the serial timeout or the 32-bit status"
+            raise RigError(f"The RoboClaw ({description!a}) {lack}. Update its firmware.")
         self._supply = self._get(Command.SUPPLY)[0] / 10
         simulated = TWIN in version
         self._signed = self.signed_current or simulated
         currents = (Channel(f"drive_current{j + 1}", "A") for j in self._joints)
         return Device(
-            version.decode("latin-1").strip(),
+            description,
             simulated=simulated,
             watchdog=round(self._steps * TIMEOUT_STEP, 1),
             measures_effort=self._signed,
             channels=(Channel("supply", "V"), *currents),
         )
+
+    def _is_recent(self) -> bool:
+        """Set the timeout. Old firmware ignores that, and gives a status of 16 bits."""
+        self._talk.allow(GREETING)
+        try:
+            self._talk.ask(packet(self.address, Command.SET_TIMEOUT, self._steps), _acknowledged)
+            self._get(Command.STATUS)
+            return self._get(Command.TIMEOUT) == (self._steps,)
+        except Unanswered:
+            return False
 
     def scales(self) -> tuple[dict[int, float], list[float]]:
         """V at full duty for each joint that has a motor, and rad or m a count for each joint."""

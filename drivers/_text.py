@@ -53,6 +53,7 @@ class Text(Polled):
         self._format, self._lines = form, _ = self.describe()
         self._counters = {name: Unwrapper(span) for name, span in form.wraps.items()}
         self._answers_commands = self.poll is not None and self.poll == self.command
+        self._answer_share = float(self._answers_commands)
         self._partial, self._last, self._steady = b"", None, False
         self._heard_at = self._read_at = self.clock.now()
         try:

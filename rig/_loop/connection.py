@@ -25,6 +25,15 @@ def open_port(bench: Bench, port: str | None, driver: Driver) -> Link | None:
     return open_link(port, bench.driver.baud or driver.default_baud)
 
 
+def check_modes(bench: Bench, driver: Driver) -> None:
+    for j, joint in enumerate(bench.joint):
+        if joint.motor and joint.motor.mode not in driver.modes:
+            modes = " or ".join(f'"{mode}"' for mode in driver.modes)
+            remedy = f'Write mode = "{driver.modes[0]}" for each motor.'
+            problem = f"the {bench.driver.kind} driver takes {modes}. {remedy}"
+            raise bench._error(f"joint.{j + 1}.motor.mode", problem)
+
+
 class Connection(Interlock):
     """Opens the port, unless it is lent a link, and greets the device. Nothing moves."""
 
@@ -41,7 +50,7 @@ class Connection(Interlock):
         self.bench = bench
         self.clock = clock or RealClock()
         self.driver = driver = driver or create(bench, "driver", Driver)
-        self._check_modes()
+        check_modes(bench, driver)
         with contextlib.ExitStack() as stack:
             if link is None and (link := open_port(bench, port, driver)):
                 stack.callback(link.close)
@@ -96,13 +105,6 @@ class Connection(Interlock):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _check_modes(self) -> None:
-        for j, joint in enumerate(self.bench.joint):
-            if joint.motor and joint.motor.mode not in self.driver.modes:
-                modes = " or ".join(f'"{mode}"' for mode in self.driver.modes)
-                problem = f"the {self.bench.driver.kind} driver takes {modes}. Change it."
-                raise self.bench._error(f"joint.{j + 1}.motor.mode", problem)
 
     def _check_hardware(self) -> None:
         """A real rig takes no ideal defaults."""

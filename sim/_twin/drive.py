@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 from drivers._polled import TWIN, Polled
 from rig._file.bench import Bench
 from rig._file.plugins import create
+from rig._loop.connection import check_modes
 from sim._twin.twin import Twin
 
 D = TypeVar("D", bound=Polled)
@@ -24,6 +25,7 @@ class DriveTwin(Twin, Generic[D]):
         super().__init__(bench)
         self.keys = create(bench, "driver", self.driver)
         self.keys.bench = bench
+        check_modes(bench, self.keys)
         self.joints = range(len(bench.joint))
         self.plant.measures_effort = True
         self.plant.warm()

@@ -54,6 +54,8 @@ class ODriveTwin(DriveTwin[ODrive]):
                 names.torque_constant: float((motor and motor.torque_constant) or 0.04),
                 names.current_limit: 10000.0,
                 names.current: 0.0,
+                names.direction: -1,
+                **dict(zip(names.torque_limits, (math.inf, -math.inf), strict=False)),
             }
             self.axes.append(settings | dict.fromkeys(errors, 0) | self._saved)
 
@@ -112,7 +114,7 @@ class ODriveTwin(DriveTwin[ODrive]):
             if head == f"axis{i}":
                 if i in self._ids:
                     j = self._ids.index(i)
-                    torque = self.state.effort[j] / self._scales[j]
+                    torque = self.state.effort[j] / self._scales[j] * axis[self._names.direction]
                     axis[self._names.current] = torque / axis[self._names.torque_constant]
                 return axis, key
         return self.board, name
@@ -150,6 +152,7 @@ class ODriveTwin(DriveTwin[ODrive]):
             return None
         cuts = axis[_CONTROL + "enable_torque_mode_vel_limit"]
         most = axis[names.torque_constant] * axis[names.current_limit]
-        limits = Limits(most, top if cuts else math.inf, axis[_CONTROL + "vel_gain"])
+        forwards, backwards = (min(most, abs(axis[names.torque_limits[k]])) for k in (0, -1))
+        limits = Limits(forwards, backwards, top if cuts else math.inf, axis[_CONTROL + "vel_gain"])
         torque = axis["controller.input_torque"]
         return limits.hold(torque, speed) * self._scales[j] if math.isfinite(torque) else 0.0

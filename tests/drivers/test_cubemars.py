@@ -49,6 +49,18 @@ def test_a_torque_keeps_its_sign_and_never_spills_into_the_gains(torque, limit):
     assert abs(sent) <= max(abs(torque), step / 2) + 1e-9
 
 
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.integers(0, 0xFFFF), st.integers(0, 0xFFF), st.integers(0, 0xFFF))
+def test_each_field_of_a_reply_spans_its_own_range(position, velocity, torque):
+    reply = bytes.fromhex(f"01{position:04x}{velocity:03x}{torque:03x}")
+    expected = (
+        position * 25 / 65535 - 12.5,
+        velocity * 51.28 / 4095 - 25.64,
+        torque * 36 / 4095 - 18,
+    )
+    assert wire.state(reply, AK80_9) == pytest.approx(expected, abs=1e-9)
+
+
 def test_python_can_drives_the_twin_with_our_very_bytes():
     twin, heard = make_twin({"sim.position": -1.0}), bytearray()
     answer = twin.receive
@@ -96,7 +108,9 @@ def test_a_motor_that_ignores_zero_is_not_armed():
 
 def test_hardware_needs_its_ranges_and_consent():
     twin = as_hardware(make_twin())
-    with pytest.raises(rig.RigError, match=r"driver\.velocity_range: is missing"):
+    with pytest.raises(
+        rig.RigError, match=r"driver\.velocity_range: is missing.*torque_range = 18"
+    ):
         connected(twin.bench, twin)
     with pytest.raises(rig.RigError, match="without_watchdog"):
         connected(twin.bench.replace(RANGES), twin)

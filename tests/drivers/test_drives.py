@@ -13,13 +13,15 @@ from hypothesis import strategies as st
 
 import rig
 from drivers._polled import Unwrapper
+from rig._commission.link import measure_link
+from rig._loop.connection import Connection
 from rig._loop.loop import Loop
 from rig._loop.session import perform
 from sim._conformance.suite import DriverTests
 from sim._twin.faults import FaultyTwin
 from sim._twin.process import running_twin
 from sim._twin.serve import twin_for
-from tests.support.drives import KINDS, armed, bench_for, connected, run
+from tests.support.drives import KINDS, armed, bench_for, connected, on_a_terminal, run
 from tests.support.native import drive
 
 HELD = {"sim.held": [1, 2], "sim.position": [1.0, -0.5]}
@@ -89,6 +91,18 @@ def test_a_run_in_real_time_over_a_terminal(kind, tmp_path):
     with running_twin(bench) as port:
         log = rig.run(bench, port=port, duration=0.3, log=tmp_path / "run.mcap")
     assert log.status == "completed" and len(log) > 0
+
+
+@pytest.mark.parametrize(("kind", "keys"), POLLED)
+def test_a_terminal_that_hangs_up_is_a_lost_link(kind, keys):
+    bench = bench_for(kind, changes=keys | {"driver.watchdog": 1, "loop.rate": 10})
+    with on_a_terminal(twin_for(bench)) as port:
+        connection = Connection(bench, port)
+        connection.driver.arm(None)
+    with connection:
+        for step in (lambda: connection.driver.write([0.1]), connection.driver.read):
+            with pytest.raises(rig.Fault, match="link-lost"):
+                step()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -173,7 +187,7 @@ def test_a_latency_timer_is_named_before_anything_is_enabled(kind, keys):
     twin = FaultyTwin(twin_for(bench_for(kind, changes=keys | {"loop.rate": 500})), ["delay=16ms"])
     driver = connected(twin.bench, twin).driver
     assert 0.016 <= round(driver.round_trip(), 6) <= 0.07 and driver.read()
-    with pytest.raises(rig.RigError, match=r"loop\.rate: a round trip .* \d+ ms.*latency timer"):
+    with pytest.raises(rig.RigError, match=r"loop\.rate: talking .* [\d.]+ ms.*latency timer"):
         driver.arm(None)
     assert not twin.plant.world["command", 0]
 
@@ -250,3 +264,30 @@ def test_a_counter_is_followed_through_its_wraps_and_past_nan(span, steps):
         truth += np.nan_to_num(step) * span
         reading = (truth + span / 2) % span - span / 2 + 0 * step
         assert unwrap(reading) == pytest.approx(truth + 0 * step, abs=1e-9 * span, nan_ok=True)
+
+
+def behind_a_delay(kind, keys, milliseconds):
+    """At 100 Hz, on a twin whose finer steps let a reply take part of a tick."""
+    bench = bench_for(kind, changes=keys | {"sim.held": [1], "driver.watchdog": 0.3})
+    twin = FaultyTwin(twin_for(bench), [f"delay={milliseconds}ms"])
+    return connected(bench.replace({"loop.rate": 100}), twin)
+
+
+@pytest.mark.parametrize("lost", [1, 10])
+@pytest.mark.parametrize(("kind", "keys"), POLLED)
+def test_a_link_with_little_time_to_spare_recovers_from_lost_replies(kind, keys, lost):
+    driver = behind_a_delay(kind, keys, {"roboclaw": 2, "cubemars": 4}.get(kind, 6)).driver
+    driver.arm(None)
+    drive(driver, [0.5], 3)
+    driver.link.up = lambda data: b""
+    assert not any(driver.read() for _ in range(lost))
+    driver.link.up = lambda data: data
+    assert len(drive(driver, [0.5], 20)) == 20
+
+
+@pytest.mark.parametrize(("kind", "delay", "tick"), [("roboclaw", 3, 12), ("cubemars", 7, 14)])
+def test_the_answer_to_a_command_counts_against_the_rate(kind, delay, tick):
+    connection = behind_a_delay(kind, {}, delay)
+    assert not measure_link(connection).holds
+    with pytest.raises(rig.RigError, match=f"takes {tick} ms a tick"):
+        connection.driver.arm(None)

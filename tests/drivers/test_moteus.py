@@ -64,6 +64,24 @@ def test_a_recorded_reply_is_read():
     }
 
 
+def test_readings_are_scaled_as_the_makers_parser_scales_them():
+    driver = connected(bench_for("moteus")).driver
+    single, short = st.floats(width=32, allow_infinity=False), st.integers(-32767, 32767)
+
+    @checked
+    @given(st.floats(-16000, 16000, width=32) | st.just(math.nan), single, single, short, short)
+    def compare(turns, speed, torque, volts, degrees):
+        values = b"\x21\0\0\x2f\x01", turns, speed, torque, b"\x27\x0d", volts, degrees, 0
+        data = struct.pack("<5s3f2s3h", *values)
+        driver.link.twin.receive = lambda _: b"OK\r\nrcv 100 %s\r\n" % data.hex().encode()
+        (sample,), maker = driver.read(), moteus.Controller(transport=object()).make_query()
+        read = maker.parse(moteus.Frame(arbitration_id=0x100, data=data)).values
+        ours = sample.q[0] / math.tau, sample.v[0] / math.tau, *sample.effort, *sample.extra[1:]
+        assert ours == pytest.approx([read[r] for r in (1, 2, 3, 13, 14)], nan_ok=True)
+
+    compare()
+
+
 def test_the_makers_package_drives_the_twin():
     twin = twin_for(bench_for("moteus", changes=HELD))
 

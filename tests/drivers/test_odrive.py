@@ -74,6 +74,23 @@ def test_a_torque_is_never_rounded_up(torque):
     assert -1e-9 <= abs(torque) - abs(wire._towards_zero(torque)) <= 1.01e-6
 
 
+def test_readings_are_scaled_by_the_gearing():
+    twin = make_twin(HELD | {"joint.1.motor.gear_ratio": 3}, saved={"encoder.config.direction": 1})
+    driver, number = connected(twin.bench, twin).driver, st.floats(-1e6, 1e6) | st.just(math.nan)
+
+    @settings(max_examples=40, derandomize=True, deadline=None)
+    @given(number, number, number)
+    def compare(turns, speed, amperes):
+        reply = wire.lines(f"{turns:f} {speed:f}", f"{amperes:f}"[:9], "1")
+        twin.receive = lambda _: reply.replace(b"\n", b"\r\n")
+        (sample,) = driver.read()
+        expected = turns * math.tau / 3, speed * math.tau / 3, amperes * 0.09 * 3
+        got = *sample.q, *sample.v, *sample.effort
+        assert got == pytest.approx(expected, rel=1e-5, abs=1e-5, nan_ok=True)
+
+    compare()
+
+
 def test_the_speed_limits_cut_is_logged_warned_of_and_accounted(caplog):
     rotor = {"mechanism.gravity": 0, "joint.1.inertia": 0.1, "joint.1.motor": {"mode": "torque"}}
     twin = make_twin(rotor | {"controller": {"kind": "torque", "value": 1}}, saved=FACTORY)
@@ -85,6 +102,38 @@ def test_the_speed_limits_cut_is_logged_warned_of_and_accounted(caplog):
     work = np.trapezoid(log["tau_measured1"], log["q1"])
     assert log["work_actuator"][-1] == pytest.approx(work, rel=0.02)
     assert work < log["q1"][-1] / 3
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize(
+    ("firmware", "direction", "current"),
+    [
+        ((0, 5, 6), "encoder.config.direction", b"motor.current_control.Iq_measured"),
+        (NEW, "config.motor.direction", b"motor.foc.Iq_measured"),
+    ],
+)
+def test_the_measured_torque_allows_for_the_calibrated_direction(firmware, direction, current, way):
+    """The firmware multiplies the torque by the direction before it makes a current of it."""
+    twin = make_twin(firmware=firmware, saved={direction: way})
+    driver, _ = armed(twin.bench, twin)
+    assert drive(driver, [0.18], 3)[-1].effort == pytest.approx([0.18])
+    assert float(twin.receive(b"r axis0.%s\n" % current)) == pytest.approx(2 * way)
+
+
+@pytest.mark.parametrize(
+    ("firmware", "saved", "given"),
+    [
+        ((0, 5, 6), {"motor.config.torque_lim": 0.1}, (0.1, -0.1)),
+        ((0, 5, 6), {"motor.config.current_lim": 1.0}, (0.09, -0.09)),
+        (NEW, {"config.torque_soft_min": -0.1}, (0.2, -0.1)),
+    ],
+)
+def test_its_torque_and_current_limits_show_as_saturation(firmware, saved, given):
+    twin = make_twin(firmware=firmware, saved=saved)
+    driver, _ = armed(twin.bench, twin)
+    for asked, got in zip((0.2, -0.2), given, strict=True):
+        sample = drive(driver, [asked], 3)[-1]
+        assert (sample.effort, sample.limited) == (pytest.approx([got]), [got != asked])
 
 
 def test_a_torque_constant_that_differs_is_warned_of(caplog):

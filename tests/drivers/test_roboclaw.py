@@ -91,6 +91,25 @@ def test_duty_never_wraps_and_never_exceeds_the_voltage(volts, supply):
     assert -1e-9 <= min(abs(volts), supply) - abs(given_volts) <= supply / 32767 + 1e-9
 
 
+def test_counts_and_currents_are_signed_to_their_ends():
+    answers = {}
+    twin = scripted(make_twin(), answers)
+
+    @settings(max_examples=25, derandomize=True, deadline=None)
+    @given(st.integers(-(2**31), 2**31 - 1), st.integers(-(2**15), 2**15 - 1))
+    @example(-(2**31), 2**15 - 1)
+    @example(2**31 - 1, -(2**15))
+    def compare(count, current):
+        for request, number, size in ((b"\x80\x4e", count, 4), (b"\x80\x31", current, 2)):
+            data = 2 * (number % 256**size).to_bytes(size)
+            answers[request] = data + wire.crc(request + data)
+        (sample,) = connected(twin.bench, twin).driver.read()
+        assert sample.q == pytest.approx([count / COUNTS] * 2)
+        assert sample.effort == pytest.approx([current / 100] * 2)
+
+    compare()
+
+
 def test_counts_are_followed_past_32_bits():
     driver, twin = armed(make_twin({"sim.position": 0}).bench)
     for counts in (2e9, 4e9, 6e9, 4e9, 2e9, 0, -2e9, -4e9):
@@ -137,6 +156,14 @@ def test_its_current_limit_and_its_ramp_show_as_saturation(limit):
     log = run(connected(twin.bench, twin), 0.03)
     assert (log["limit1"][-1], log["limit2"][-1]) == (Limit.DRIVE, Limit.NONE)
     assert log["voltage1"][-1] == pytest.approx(6) and log["current_measured1"][-1] <= 1
+
+
+def test_old_firmware_with_a_short_status_is_named():
+    twin = scripted(
+        make_twin({"loop.rate": 100}), {b"\x80\x5a": bytes(2) + wire.crc(b"\x80\x5a\0\0")}
+    )
+    with pytest.raises(rig.RigError, match=r"v4\.2\.8.*32-bit status\. Update its firmware"):
+        connected(twin.bench, twin)
 
 
 def test_a_supply_well_above_the_rig_files_is_refused():
