@@ -1,0 +1,143 @@
+"""Passivity of a run: a storage may grow no faster than its port's power."""
+
+import numpy as np
+
+from rig._analysis.motion import Column, Reader, Signals, middle, opened
+from rig._analysis.result import Result, against_time, figures
+from rig._analysis.state import Array, needed, stack
+from rig._errors import RigError, suggest
+from rig._log.run import Run
+from rig._model.mechanisms import kinetic, terms, tip
+
+_PORTS = {
+    "outside": "The closed loop, as a hand feels it,",
+    "motors": "The mechanism, as the motors feel it,",
+    "motor1": "The mechanism, as motor 1 feels it,",
+    "motor2": "The mechanism, as motor 2 feels it,",
+    "supply": "The rig, as its supply feels it,",
+    "controller": "The controller with its motors, as the mechanism feels it,",
+}
+_SUSPECTS = {
+    "outside": "Delay, a slow loop, saturation or too much compensation can cause that.",
+    "controller": "A guard.budget below that would have cut in.",
+}
+_ALLOWED = 0.02  # of the storage's range: sampling and sensors blur the balance by about this
+_LEAST = 1e-9  # J
+
+
+def usual_port(reader: Reader) -> str:
+    return "outside" if "storage" in reader.channels else "motors"
+
+
+def _energy(reader: Reader, column: Column) -> Array:
+    """The links' and springs', by the model."""
+    q, v = (reader.joints(column, reader.prefix + name) for name in ("q", "v"))
+    model = terms(reader.rig.m, q[0], q[1], 0.0, 0.0)
+    return kinetic(*model[:3], v[0], v[1]) + model[7]
+
+
+def _target_work(reader: Reader, column: Column) -> Array | float:
+    """What an impedance law's moving target puts into its spring and damper over each tick."""
+    table, m = reader.rig.bench.controller, reader.rig.m
+    kind = table and table.kind
+    if kind not in ("passivity", "impedance", "task-impedance"):
+        return 0.0
+    q, v, q_ref, v_ref = (reader.joints(column, name) for name in ("q", "v", "q_ref", "v_ref"))
+    if kind != "task-impedance":
+        pull = reader.joints(column, "tau_request") - needed(m, q, v, v)["gravity"]
+        return (middle(pull) * np.diff(q_ref)).sum(axis=0)
+
+    def place(q: Array, v: Array) -> tuple[Array, Array]:
+        x, y, x1, x2, y1, y2 = tip(m, q[0], q[1])
+        return stack(x, y), stack(x1 * v[0] + x2 * v[1], y1 * v[0] + y2 * v[1])
+
+    (x, speed), (target, target_speed) = place(q, v), place(q_ref, v_ref)
+    spring, damper = (np.reshape(getattr(table, k), (-1, 1)) for k in ("stiffness", "damping"))
+    force = spring * (target - x) + damper * (target_speed - speed)
+    return (middle(force) * np.diff(target)).sum(axis=0)
+
+
+def port_signals(reader: Reader, port: str, column: Column) -> Signals:
+    """J stored, and J supplied through the port, over each tick."""
+    work = reader.torque(column) * reader.travel(column)
+    if port == "controller":
+        return {"stored": 0 * work[0], "supplied": -work.sum(axis=0)}
+    energy = np.diff(_energy(reader, column))
+    if port == "supply":
+        return {"stored": energy, "supplied": np.diff(column(f"{reader.prefix}energy_supplied"))}
+    if port != "outside":
+        supplied = work.sum(axis=0) if port == "motors" else work[int(port[-1]) - 1]
+        return {"stored": energy, "supplied": supplied}
+    if reader.true:  # what the plant's ledger says that pushes and contact did to the links
+        spent = column("true_loss_friction") - column("true_work_actuator")
+        pushed = np.diff(_energy(Reader(reader.rig.bench.plant, reader.channels), column) + spent)
+    else:
+        pushed = np.diff(column("energy_residual"))
+    if "storage" not in reader.channels:
+        return {"stored": energy, "supplied": pushed}
+    # The law worked its storage out from its own estimate of the speed.
+    better = np.diff(column(f"{reader.prefix}energy_kinetic") - column("energy_kinetic"))
+    table = reader.rig.bench.controller
+    stored = np.diff(column("storage")) + (0 if table and table.kind == "slotine-li" else better)
+    return {"stored": stored, "supplied": pushed + _target_work(reader, column)}
+
+
+def excess(gained: Array, start: float = 0.0) -> Array:
+    """The most energy made over any stretch that ends at each tick, from what each one made."""
+    balance = start + np.cumsum(gained)
+    return balance - np.minimum(np.minimum.accumulate(balance), 0.0)
+
+
+def passivity(run: Run, port: str | None = None, *, tolerance: float | None = None) -> Result:
+    """Whether, over every stretch of the run, the storage grew by no more than the port supplied.
+
+    `port` is "outside", "motors", "motor1", "motor2", "supply" or "controller". `tolerance` is
+    in J, and is 2 % of the storage's range unless given.
+    """
+    reader, column = opened(run)
+    port = port or usual_port(reader)
+    ports = [
+        name for name in _PORTS if name[-1] not in "12" or int(name[-1]) - 1 in reader.rig.motors
+    ]
+    if f"{reader.prefix}energy_supplied" not in run:
+        ports.remove("supply")
+    if port not in ports:
+        raise RigError(f"port: this run has no port '{port}'. {suggest(port, ports)}")
+    if reader.unknown:
+        raise RigError("The motors' work is unknown without their constants. See `rig measure`.")
+    ticks = reader.along(column, lambda rows: port_signals(reader, port, rows))
+    t = column("t")[1:]
+    if port == "outside":  # a new gain or law brings a new storage
+        for event in run.events:
+            if event["kind"] in ("tune", "switch"):
+                k = int(np.searchsorted(t, event["t"]))
+                ticks["stored"][k : k + 2] = ticks["supplied"][k : k + 2] = 0.0
+    made = excess(ticks["stored"] - ticks["supplied"])
+    stored, supplied = np.cumsum(ticks["stored"]), np.cumsum(ticks["supplied"])
+    if tolerance is None:
+        scale = np.ptp(supplied if port == "controller" else stored)
+        motion = np.max(column(f"{reader.prefix}energy_kinetic"))
+        tolerance = max(_ALLOWED * max(scale, motion), _LEAST)
+    worst, lost = float(made.max()), None
+    if worst > tolerance:
+        before = np.flatnonzero(made[: np.argmax(made > tolerance)] == 0)
+        lost = float(t[before[-1]] if len(before) else column("t")[0])
+        suspect = _SUSPECTS.get(port, "Something else pushed it, or the model is wrong.")
+        if port == "outside" and "storage" not in run:
+            suspect = "The law logs no `storage`, so any net work of its motors counts."
+        text = (
+            f"{_PORTS[port]} stops being passive at {lost:.3f} s, and makes up to "
+            f"{figures(worst)} J that the port did not supply. {suspect}"
+        )
+    else:
+        text = (
+            f"{_PORTS[port]} stays passive in this run: no stretch makes over {figures(worst)} J, "
+            f"with {figures(tolerance)} J allowed for sampling and sensors."
+        )
+    signals = {"t": t, "stored": stored, "supplied": supplied, "passivity_excess": made}
+    numbers = {"port": port, "passive": lost is None, "lost_at": lost, "excess": worst}
+    labels = {"stored": "stored", "supplied": "supplied", "passivity_excess": "made"}
+    plots = [against_time(signals, "energy (J)", labels)]
+    return Result(
+        "Passivity", text, reader.basis, numbers | {"tolerance": tolerance}, plots, signals
+    )

@@ -1,0 +1,98 @@
+"""What every analysis returns."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from rig._errors import suggest
+
+Basis = Literal["exact", "sampled", "estimated"]
+Style = Literal["line", "dashed", "faint", "dots", "crosses", "area", "bars"]
+TIME = "time (s)"
+
+
+class Curve(NamedTuple):
+    """NaN breaks a line. Bars have names for `x`, and a curve on a cylinder has a `z`."""
+
+    label: str
+    x: Any
+    y: Any
+    style: Style = "line"
+    z: Any = None
+
+
+class Plot(NamedTuple):
+    """The data of one pair of axes."""
+
+    x_label: str
+    y_label: str
+    curves: Sequence[Curve]
+    title: str = ""
+    log_x: bool = False
+    log_y: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """A finding. `print(result)` reads it out, and `result["name"]` gives a number or a signal.
+
+    Its `basis` is "exact" for the model to rounding, "sampled" where only some states or ticks
+    were tried, and "estimated" where it rests on sensors or on a fit.
+    """
+
+    title: str
+    text: str
+    basis: Basis
+    numbers: dict[str, Any]  # in SI
+    plots: Sequence[Plot] = ()
+    signals: dict[str, np.ndarray] = field(default_factory=dict)  # against `signals["t"]`
+
+    def __getitem__(self, name: str) -> Any:
+        known = self.signals | self.numbers
+        if name not in known:
+            raise KeyError(f"The result has no {name!r}. {suggest(str(name), known)}")
+        return known[name]
+
+    def __repr__(self) -> str:
+        return f"{self.title} ({self.basis}): {self.text}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """For JSON, without the signals. What is not finite is None; a complex value is a pair."""
+        words = {"title": self.title, "text": self.text, "basis": self.basis}
+        return words | {"numbers": _plain(self.numbers)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, complex):
+        value = value.real, value.imag
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def listed(items: Iterable[object]) -> str:
+    """As in "a, b and c"."""
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def figures(value: float) -> str:
+    """Three significant figures, without an exponent for everyday sizes."""
+    return f"{value:.0f}" if 999.5 <= abs(value) < 1e6 else f"{value + 0.0:.3g}"
+
+
+def against_time(signals: dict[str, np.ndarray], y_label: str, labels: dict[str, str]) -> Plot:
+    """A plot of the signals that `labels` names."""
+    curves = [Curve(label, signals["t"], signals[name]) for name, label in labels.items()]
+    return Plot(TIME, y_label, curves)
+
+
+def bars(values: dict[str, float], label: str, title: str = "") -> Plot:
+    return Plot(label, "", [Curve("", list(values), list(values.values()), "bars")], title)
