@@ -13,32 +13,33 @@ from benchmarks.targets import verdict
 from rig._file.bench import load
 from rig._presets.project import preset_path
 from sim._conformance.fault_run import fault_run, for_following
+from sim._firmware.twin import FirmwareTwin
 from sim._twin.serve import twin_for
 
 _TORQUE_MODE = {"joint.1.motor": {"mode": "torque", "max_torque": 0.5}}
 _CURRENT_MODE = {"joint.1.motor.mode": "current", "joint.2.motor.mode": "current"}
-
-
-def rigs():
-    """By name: the rig, and whether its link has a checksum."""
-    presets = {
-        "pendulum": ("pendulum", {}),
-        "two-link": ("two-link", {}),
-        "gearmotor": ("gearmotor", {}),
-        "pendulum, torque mode": ("pendulum", _TORQUE_MODE | {"loop.rate": 500}),
-        "two-link, current mode": ("two-link", _CURRENT_MODE | {"loop.rate": 500}),
-    }
-    return {name: (load(preset_path(p), changes), True) for name, (p, changes) in presets.items()}
+RIGS = {  # the preset, changes to it, and its twin
+    "pendulum": ("pendulum", {}, twin_for),
+    "two-link": ("two-link", {}, twin_for),
+    "gearmotor": ("gearmotor", {}, twin_for),
+    "torque-mode": ("pendulum", _TORQUE_MODE | {"loop.rate": 500}, twin_for),
+    "current-mode": ("two-link", _CURRENT_MODE | {"loop.rate": 500}, twin_for),
+    "firmware": ("gearmotor", {}, FirmwareTwin),
+}
 
 
 def main(runs=1000, *names):
-    chosen = [(n, for_following(b), c) for n, (b, c) in rigs().items() if not names or n in names]
+    chosen = [
+        (name, for_following(load(preset_path(preset), changes)), twin)
+        for name, (preset, changes, twin) in RIGS.items()
+        if not names or name in names
+    ]
     answers, failures, began = collections.defaultdict(collections.Counter), 0, time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(int(runs)):
-            name, bench, checksummed = chosen[seed % len(chosen)]
+            name, bench, twin = chosen[seed % len(chosen)]
             log = Path(folder) / f"{seed}.mcap"
-            run = fault_run(twin_for(bench), seed, log, checksummed)
+            run = fault_run(twin(bench), seed, log)
             log.unlink()
             kind = run.injected.partition("@")[0].partition("=")[0]
             answers[kind][run.fault or "rode through"] += 1

@@ -50,6 +50,13 @@ CALLS = {
     *("permit", "stop", "_stop", "_doubt", "_watch", "_check_in", "_recall_heat"),
     *("_check_modes", "_check_hardware", "_check_suits", "_check_bounds", "consent", "home"),
 }
+# These only save time, or repeat what is checked elsewhere: without them each result is the same.
+HARMLESS = {
+    ("_draw", "never p.mode == PASSIVE"): "its supply is infinite, so its draw is 0",
+    ("_supply_share", "never m.supply_current == np.inf"): "the search then gives 1",
+    ("_supply_share", "never low == 1.0"): "the search then stays at 1",
+    ("_effort", "without the clause p.known"): "only a voltage law may drive an unknown motor",
+}
 PATIENCE = 20  # s of CPU time; a mutant that hangs a test has failed it
 
 
@@ -97,7 +104,6 @@ def mutants(module, whole):
                 # Only a test that enters a branch can miss it.
                 part = node.body[0] if isinstance(node, ast.If | ast.match_case) else node
                 lines = {(module.__file__, n) for n in range(part.lineno, part.end_lineno + 1)}
-                words = f"{module.__name__}:{part.lineno}: {words}"
                 yield words, lines, function, code_of(broken, function)
 
 
@@ -140,13 +146,14 @@ class Mutations:
         sys.settrace(None)
         self.cost[item] = time.process_time() - began
         if not passed:
-            pytest.exit(f"{item.nodeid} fails with no mutation.", 1)
+            give_up(f"{item.nodeid} fails with no mutation.")
 
-    def survives(self, function, code, items):
+    def survives(self, codes, items):
         if not (child := os.fork()):
             try:
-                signal.setitimer(signal.ITIMER_PROF, PATIENCE)
-                function.__code__ = code
+                signal.setitimer(signal.ITIMER_PROF, PATIENCE + sum(map(self.cost.get, items)))
+                for function, code in codes:
+                    function.__code__ = code
                 os._exit(not all(map(self.passes, items)))
             finally:
                 os._exit(1)  # a test let an interrupt escape
@@ -155,22 +162,31 @@ class Mutations:
     def pytest_runtestloop(self, session):
         for item in session.items:
             self.trace(item)
-        items, total, survivors = sorted(session.items, key=self.cost.get), 0, 0
+        items, counts = sorted(session.items, key=self.cost.get), collections.Counter()
+        intact = [(f, code_of(tree, f)) for m in self.modules for f, tree in functions(m)]
+        if not self.survives(intact, items):
+            give_up("The tests fail in a forked process, with no mutation.")
         for module, files in self.modules.items():
             own = [item for item in items if item.nodeid.startswith(tuple(files))]
-            if not self.survives(name_of, name_of.__code__, own[:3]):
-                pytest.exit("The tests fail in a forked process, with no mutation.", 1)
             for words, lines, function, code in mutants(module, module.__name__ in WHOLE):
-                total += 1
-                if self.survives(function, code, [i for i in own if lines & self.reached[i]]):
-                    survivors += 1
-                    print(f"survived: {words}", flush=True)
+                outcome, why = "caught", HARMLESS.get((function.__name__, words))
+                if self.survives([(function, code)], [i for i in own if lines & self.reached[i]]):
+                    outcome = "harmless" if why else "survived"
+                    place = f"{module.__name__}:{min(lines)[1]}"
+                    print(f"{outcome}: {place}: {words}{f' ({why})' if why else ''}", flush=True)
+                counts[outcome] += 1
+        session.testsfailed = survived = counts["survived"]
         print(
-            f"{survivors} of {total} broken checks failed no test (target 0): "
-            f"{verdict(not survivors)}"
+            f"Of {counts.total()} broken checks, {counts['caught']} failed a test, "
+            f"{counts['harmless']} change no result, and {survived} went unnoticed (target 0): "
+            f"{verdict(not survived)}"
         )
-        session.testsfailed = survivors
         return True
+
+
+def give_up(reason):
+    print(f"Not measured. {reason}")
+    pytest.exit(reason, 1)
 
 
 def main(*names):
@@ -178,7 +194,7 @@ def main(*names):
     files = sorted({file for files in chosen.values() for file in files})
     quiet = ["-s", "-p", "no:terminal", "-p", "no:cacheprovider", "-p", "no:pytest-qt"]
     options = ["-o", "addopts=--import-mode=importlib", "-W", "ignore"]
-    in_process = ["-k", "not rig_check and not test_ports"]  # another would not see the mutant
+    in_process = ["-k", "not rig_check"]  # another would not see the mutant
     return pytest.main([*quiet, *options, *in_process, *files], plugins=[Mutations(chosen)])
 
 

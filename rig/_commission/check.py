@@ -196,7 +196,8 @@ class Check:
             bench.joint[j].encoder.counts_per_rev,
         )
         task = f"joint {j + 1} by hand, {angle(bench, j, mark)} {forwards}"
-        if not (self._attended and ask(f"The motors are off. Can you move {task}? Not yet.")):
+        offer = f"The motors are off. Answer before you touch it: will you move {task}?"
+        if not (self._attended and ask(offer)):
             self._note(name, None, "this needs a move by hand")
             return 0
         start = stationary(connection, j)

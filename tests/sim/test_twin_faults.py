@@ -1,5 +1,7 @@
 """Each fault on demand does what it says, to any twin."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from rig._commission.ready import make_ready
 from rig._errors import RigError
 from rig._loop.loop import Loop
 from rig._loop.session import perform
-from sim._conformance.fault_run import fault_run, for_following
+from sim._conformance.fault_run import ANSWERS, fault_run, for_following
 from sim._twin.faults import FaultyTwin, parse
 from sim._twin.native import NativeTwin
 from sim._twin.twin import Twin
@@ -110,6 +112,17 @@ def test_lost_replies_are_missed_ticks_and_never_zeros():
 def test_a_bad_fault_is_explained(text, message):
     with pytest.raises(RigError, match=f"--fault {text}: .*{message}"):
         parse(text, BENCH)
+
+
+def test_every_kind_of_random_fault_ends_safely(tmp_path):
+    bench, unseen = for_following(preset("gearmotor")), set(ANSWERS)
+    for seed in range(100, 200):
+        verdict = fault_run(NativeTwin(bench), seed, tmp_path / f"{seed}.mcap")
+        assert not verdict.problems, verdict
+        unseen.discard(re.split("[=@]", verdict.injected)[0])
+        if not unseen:
+            break
+    assert not unseen
 
 
 def test_the_fault_runs_notice_a_device_that_is_not_safe(tmp_path):

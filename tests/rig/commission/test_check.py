@@ -15,18 +15,17 @@ from rig._commission.dialogue import Dialogue
 from rig._commission.ready import make_ready
 from rig._device import ports
 from rig._errors import RigError
-from rig._file.bench import load
 from rig._loop.connection import Connection
 from rig._presets.project import preset_path
 from rig._safety.stages import Stage
+from rig.cli._ports import command
 from sim._twin.faults import FaultyTwin
 from sim._twin.lockstep import LockStep
-from sim._twin.process import running_twin
 from sim._twin.serve import twin_for
 from sim._twin.usb import UsbBridge
 from tests.support.hardware import connect
+from tests.support.launcher import launched
 from tests.support.rigs import preset
-from tests.support.runs import rig_command
 
 
 def uno(twin):
@@ -184,17 +183,18 @@ def test_nothing_moves_if_the_answer_is_no():
 
 def test_rig_check_writes_its_correction_and_keeps_the_comments(tmp_path):
     path = shutil.copy(preset_path("gearmotor"), tmp_path / "rig.toml")
-    before, easy = path.read_text(), {"driver.watchdog": 1, "loop.rate": 50}
-    with running_twin(load(path, easy | {"sim.joint.1.motor.sign": -1})) as port:
-        settings = [f"--set={key}={value}" for key, value in easy.items()]
-        done = rig_command("check", path, "--port", port, "--yes", "--write", "--json", *settings)
-    result = json.loads(done.stdout)
-    assert (done.returncode, result["passed"], result["written"]) == (1, False, True)
+    before, easy = path.read_text(), (path, "--set=driver.watchdog=1", "--set=loop.rate=50")
+    with launched("twin", *easy, "--fault", "reverse-motor", cwd=tmp_path) as twin:
+        flags = ("--port", twin.first_line(), "--yes", "--write", "--json")
+        with launched("check", *easy, *flags, cwd=tmp_path) as check:
+            status, out, _ = check.finish()
+    result = json.loads(out)
+    assert (status, result["passed"], result["written"]) == (1, False, True)
     assert result["changes"] == {"joint.1.motor.sign": -1}
     assert path.read_text().replace("sign = -1\n", "") == before
 
 
-def test_ports_puts_likely_boards_first_and_hides_built_in_ones(monkeypatch):
+def test_ports_puts_likely_boards_first_and_hides_built_in_ones(monkeypatch, capsys):
     class Port(SimpleNamespace):
         def __lt__(self, other):
             return self.device < other.device
@@ -208,4 +208,5 @@ def test_ports_puts_likely_boards_first_and_hides_built_in_ones(monkeypatch):
     assert [info.port for info in ports.list_ports()] == ["COM7", "COM3"]
     assert "Uno" in ports.list_ports()[0].likely
     assert len(ports.list_ports(everything=True)) == 3
-    assert isinstance(json.loads(rig_command("ports", "--json").stdout)["ports"], list)
+    command(everything=True, as_json=True)
+    assert json.loads(capsys.readouterr().out)["ports"][0]["port"] == "COM7"

@@ -194,6 +194,18 @@ def test_a_joint_that_is_moving_is_not_homed_by_hand():
         make_ready(connection, ask=lambda _: True)
 
 
+def test_a_device_that_falls_silent_while_a_joint_is_held_is_not_homed():
+    def confirm(_):
+        connection.driver.read()
+        connection.twin.inject("drop=1")
+        return True
+
+    connection = hardware("pendulum", {"joint.1.encoder.home": "manual"})
+    with pytest.raises(RigError, match="has stopped answering"):
+        make_ready(connection, ask=confirm)
+    assert connection.zero is None
+
+
 def test_an_absolute_encoder_needs_no_move():
     connection = homed(
         "pendulum", {"joint.1.encoder.home": "absolute", "joint.1.encoder.home_position": 0.2}

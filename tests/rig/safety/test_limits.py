@@ -8,7 +8,7 @@ import pytest
 from controllers._voltage import Voltage
 from rig._control.controller import Controller
 from rig._model.parameters import describe
-from rig._safety.braking import decelerations
+from rig._safety.braking import brake, decelerations
 from rig._safety.causes import Limit
 from rig._safety.limits import feasible_share
 from tests.support.interpreted import Tick
@@ -84,7 +84,35 @@ def test_an_unknown_motor_is_capped(way):
 
 
 def test_a_passive_joint_gets_nothing():
-    assert Tick(rods({"joint.2.motor": None})).sample().request(1, 1).commands == [1, 0]
+    tick = Tick(rods({"joint.2.motor": None})).sample(limited=True).request(1, 1)
+    passive = tick.s.joint[1]
+    assert tick.commands == [1, 0]
+    assert (passive.tau_min, passive.tau_max, passive.limit) == (0, 0, Limit.NONE)
+    tick = Tick(two_motors({"joint.2.motor": None}), Voltage()).sample().request(1, 1)
+    assert tick.commands == [1, 0] and tick.s.joint[1].tau_request == 0
+
+
+def test_an_unknown_motor_promises_no_torque_and_names_only_real_limits():
+    bench = rotor({"joint.1.motor": {"mode": "voltage", "max_voltage": 3}})
+    joint = Tick(bench, Voltage()).sample().request(2.9).joint
+    assert (joint.tau_min, joint.tau_max, joint.tau_request, joint.limit) == (0, 0, 0, Limit.NONE)
+    assert Tick(bench, Voltage()).sample(limited=True).request(2.9).joint.limit == Limit.DRIVE
+
+
+def test_a_voltage_within_the_limits_is_sent_exactly():
+    tick = Tick(rotor(), Voltage())
+    for volts in np.linspace(-3, 3, 23):
+        assert tick.sample(v=7.3).request(volts).commands == [volts]
+
+
+def test_a_torque_source_with_no_resistance_has_no_top_speed():
+    bench = rotor({"joint.1.motor": {"mode": "torque", "supply_voltage": 24}})
+    assert Tick(bench).sample(v=30).request(0.5).commands == [0.5]
+
+
+def test_of_two_equal_limits_the_current_is_named():
+    tick = Tick(motor(torque_constant=0.125, max_current=12)).sample().request(9)
+    assert (tick.commands, tick.joint.limit) == ([24], Limit.CURRENT)
 
 
 def test_a_winding_at_its_hottest_gets_only_its_continuous_current():
@@ -104,6 +132,20 @@ def test_two_motors_share_one_supply():
     assert sum(volts**2 / 2 for volts in both.commands) == pytest.approx(72)
     assert both.joint.limit == Limit.SUPPLY
     assert Tick(bench).sample().request(0.4, 0.4).commands == pytest.approx([8, 8])
+
+
+@pytest.mark.parametrize("greedy", [0, 1])
+def test_a_request_beyond_its_own_limit_takes_no_more_of_the_supply(greedy):
+    bench = two_motors({"supply.max_current": 3, f"joint.{greedy + 1}.motor.max_current": 4})
+    tick = Tick(bench).sample().request(*np.roll([100, 0.4], greedy))
+    assert tick.commands == pytest.approx([8, 8])  # 64 W of the 72
+
+
+def test_sharing_the_supply_does_not_weaken_the_braking():
+    travel = {"joint.1.limits.position": [-1, 1], "joint.1.motor.max_current": 5}
+    bench = two_motors(travel | {"supply.max_current": 3, "mechanism.gravity": 0})
+    tick = Tick(bench).sample(q=(0.99, 0), v=(3, 0)).request(0, 0.6)
+    assert tick.joint.tau_sent == pytest.approx(-0.5) and tick.s.joint[1].tau_sent < 0.6
 
 
 def test_the_feasible_share_stops_at_the_first_joint_to_saturate():
@@ -155,6 +197,12 @@ def test_nothing_non_finite_gets_through(bad):
     assert (tick.fault, tick.commands) == ("non-finite", [0, 0])
 
 
+def test_a_finite_request_that_overflows_as_a_command_is_not_sent():
+    bench = rotor({"joint.1.motor": {"mode": "current", "torque_constant": 0.1}})
+    tick = Tick(bench).sample().request(1e308)
+    assert (tick.fault, tick.commands) == ("non-finite", [0])
+
+
 def test_the_first_fault_stays():
     tick = Tick(rotor({"joint.1.limits.speed": 1})).sample(v=2).request(math.nan)
     assert tick.sample().request(0.1).fault == "speed"
@@ -180,6 +228,22 @@ def test_braking_begins_only_where_it_must(way):
     assert (leaving.tau_sent, leaving.limit) == (-way * 0.05, Limit.NONE)
     flat_out = Tick(bench).sample().request(way * 9).joint
     assert flat_out.limit == Limit.TORQUE
+
+
+def test_braking_allows_for_what_the_gears_lose():
+    def most(efficiency):
+        keys = {"joint.1.motor.max_torque": 1, "joint.1.motor.gear_efficiency": efficiency}
+        bench = rotor(keys | {"joint.1.limits.position": [-1, 1]})
+        return Tick(bench).sample(q=0.99).request(1).joint.tau_sent
+
+    assert 0 < most(1) < 0.1 and most(0.5) == pytest.approx(2 * most(1))
+
+
+def test_a_joint_with_no_travel_limit_is_not_braked_and_divides_by_nothing():
+    tick = Tick(rotor()).sample(v=5)
+    with np.errstate(all="raise"):
+        brake(tick.s, tick.m.joint[0], tick.joint, 1e-3, 9.0)
+    assert tick.joint.max_cause == Limit.VOLTAGE
 
 
 def test_the_braking_counted_on_is_what_gravity_leaves():

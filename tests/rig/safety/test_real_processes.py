@@ -7,7 +7,6 @@ import contextlib
 import json
 import os
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -17,7 +16,7 @@ import pytest
 import rig
 from rig._device.serial_link import open_link
 from rig._presets.project import preset_path
-from tests.support.runs import RIG, rig_command
+from tests.support.launcher import launched, until
 
 WATCHDOG = 50  # ticks: 1 s
 LAW = """
@@ -39,20 +38,9 @@ RIG_FILE = (preset_path("pendulum"), *(f"--set={setting}" for setting in SETTING
 
 
 @contextlib.contextmanager
-def started(*arguments, cwd):
-    pipe, command = subprocess.PIPE, [RIG, *map(str, arguments)]
-    options = {"stdin": subprocess.DEVNULL, "stdout": pipe, "stderr": pipe, "text": True}
-    with subprocess.Popen(command, cwd=cwd, start_new_session=True, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextlib.contextmanager
 def serving(folder, *flags):
-    with started("twin", *RIG_FILE, "--log", "plant.mcap", *flags, cwd=folder) as process:
-        yield process.stdout.readline().strip(), folder / "plant.mcap"
+    with launched("twin", *RIG_FILE, "--log", "plant.mcap", *flags, cwd=folder) as command:
+        yield command.first_line(), folder / "plant.mcap"
 
 
 @pytest.fixture(scope="module")
@@ -61,22 +49,14 @@ def twin(tmp_path_factory):
         yield served
 
 
-def until(condition):
-    deadline = time.monotonic() + 240
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return result
-
-
 @contextlib.contextmanager
 def running(port, folder, hang="false"):
     (folder / "law.py").write_text(LAW)
     law = f"--set=controller={{kind='{folder / 'law.py'}:Restless', hang={hang}}}"
     flags = ("--yes", "--json", "--no-rehearsal", "--log", "run.mcap")
-    with started("run", *RIG_FILE, law, "--port", port, *flags, cwd=folder) as process:
-        until(lambda: (folder / "running").exists() or process.poll() is not None)
-        yield process
+    with launched("run", *RIG_FILE, law, "--port", port, *flags, cwd=folder) as run:
+        until(lambda: (folder / "running").exists() or not run.process.is_alive())
+        yield run
 
 
 def ticks_left_on(log, since):
@@ -96,37 +76,46 @@ def rows(log):
     return len(rig.read_log(log))
 
 
-def children(process):
-    listed = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    return {int(pid): Path(f"/proc/{pid}/cmdline").read_text() for pid in listed}
+def recorder_of(run):
+    listed = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+    (pid,) = (pid for pid in listed if "recorder" in Path(f"/proc/{pid}/cmdline").read_text())
+    return int(pid)
 
 
-def fault_of(process):
-    out, _ = process.communicate(timeout=120)
-    assert process.returncode == 3
+def fault_of(run):
+    status, out, err = run.finish()
+    assert status == 3, err
     return json.loads(out)["fault"]
 
 
-def test_killing_all_of_ours_leaves_it_to_the_watchdog(twin, tmp_path):
+WHOM = pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["the loop", "all of ours"])
+
+
+@WHOM
+def test_a_kill_is_left_to_the_watchdog_and_the_log_opens(twin, tmp_path, send):
     port, log = twin
     since = rows(log)
-    with running(port, tmp_path) as process:
-        for pid in (*children(process), process.pid):
-            os.kill(pid, signal.SIGKILL)
+    with running(port, tmp_path) as run:
+        until(lambda: rows(tmp_path / "run.mcap"))
+        send(run.pid, signal.SIGKILL)
     assert WATCHDOG - 2 <= ticks_left_on(log, since) <= WATCHDOG + 2
+    assert rig.read_log(tmp_path / "run.mcap").status == "interrupted"
 
 
-def test_a_frozen_loop_is_cut_off_and_does_not_restart_on_waking(twin, tmp_path):
+@WHOM
+def test_a_freeze_is_cut_off_and_waking_restarts_nothing(twin, tmp_path, send):
     port, log = twin
     since = rows(log)
-    with running(port, tmp_path) as process:
+    with running(port, tmp_path) as run:
         with pytest.raises(rig.RigError, match="is busy"):  # two programs cannot drive one port
             open_link(port, 500_000)
-        process.send_signal(signal.SIGSTOP)
-        assert ticks_left_on(log, since) <= WATCHDOG + 2
-        since = rows(log)
-        process.send_signal(signal.SIGCONT)
-        assert fault_of(process) in ("watchdog", "controller-hung", "link-lost")
+        send(run.pid, signal.SIGSTOP)
+        try:
+            assert ticks_left_on(log, since) <= WATCHDOG + 2
+            since = rows(log)
+        finally:
+            send(run.pid, signal.SIGCONT)
+        assert fault_of(run) in ("watchdog", "controller-hung", "link-lost")
     until(lambda: rows(log) > since + 25)
     assert not rig.read_log(log)["enabled"][since:].any()
 
@@ -134,28 +123,33 @@ def test_a_frozen_loop_is_cut_off_and_does_not_restart_on_waking(twin, tmp_path)
 def test_a_hung_controller_is_cut_off_and_named(twin, tmp_path):
     port, log = twin
     since = rows(log)
-    with running(port, tmp_path, hang="true") as process:
-        assert fault_of(process) == "controller-hung"
+    with running(port, tmp_path, hang="true") as run:
+        assert fault_of(run) == "controller-hung"
     assert ticks_left_on(log, since) <= WATCHDOG + 2
     assert rig.read_log(tmp_path / "run.mcap").fault.name == "controller-hung"
 
 
-def test_a_request_to_terminate_does_not_wait_for_the_watchdog(twin, tmp_path):
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)], ids=["^C", "TERM"]
+)
+def test_a_request_to_end_does_not_wait_for_the_watchdog(twin, tmp_path, send, number):
     port, log = twin
     since = rows(log)
-    with running(port, tmp_path) as process:
-        process.terminate()
-        assert json.loads(process.communicate(timeout=120)[0])["status"] == "stopped"
+    with running(port, tmp_path) as run:
+        send(run.pid, number)
+        status, out, err = run.finish()
+    assert (status, json.loads(out)["status"]) == (0, "stopped") and "Traceback" not in err
     assert ticks_left_on(log, since) < WATCHDOG - 2
+    assert rig.read_log(tmp_path / "run.mcap").status == "stopped"
 
 
-def test_a_dead_recorder_stops_the_run(twin, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "frozen"])
+def test_a_lost_recorder_stops_the_run(twin, tmp_path, number):
     port, log = twin
     since = rows(log)
-    with running(port, tmp_path) as process:
-        (pid,) = (pid for pid, command in children(process).items() if "recorder" in command)
-        os.kill(pid, signal.SIGKILL)
-        assert fault_of(process) == "recorder"
+    with running(port, tmp_path) as run:
+        os.kill(recorder_of(run), number)
+        assert fault_of(run) == "recorder"
     assert ticks_left_on(log, since) < WATCHDOG - 2
 
 
@@ -163,15 +157,16 @@ def test_an_unhomed_rig_does_not_arm_even_with_yes(twin, tmp_path):
     port, log = twin
     since = rows(log)
     manual = ("--set=safety.as_hardware=true", "--set=joint.1.encoder.home=manual")
-    done = rig_command("run", *RIG_FILE, *manual, "--port", port, "--yes", cwd=tmp_path)
-    assert done.returncode == 2 and "not homed" in done.stderr
+    with launched("run", *RIG_FILE, *manual, "--port", port, "--yes", cwd=tmp_path) as run:
+        status, _, err = run.finish()
+    assert status == 2 and "not homed" in err
     assert not rig.read_log(log)["enabled"][since:].any()
 
 
 def test_an_unplugged_port_is_named_and_the_log_is_kept(tmp_path):
     with serving(tmp_path, "--fault", "unplug@0.5") as (port, log):
-        with running(port, tmp_path) as process:
-            assert fault_of(process) == "link-lost"
+        with running(port, tmp_path) as run:
+            assert fault_of(run) == "link-lost"
         assert WATCHDOG - 2 <= ticks_left_on(log, 0) <= WATCHDOG + 2
     assert rig.read_log(tmp_path / "run.mcap").fault.name == "link-lost"
 

@@ -11,7 +11,7 @@ import pytest
 
 import rig
 from drivers._native import Native
-from rig._device.clock import VirtualClock
+from rig._device.clock import Pacer, VirtualClock
 from rig._log.feed import Feed
 from rig._loop.connection import Connection
 from rig._loop.loop import Loop
@@ -85,6 +85,16 @@ def test_it_cannot_be_armed_twice_and_closing_stops_it():
         assert not connection.plant.enabled
 
 
+def test_a_second_run_is_refused_without_disturbing_the_first():
+    def again():
+        with pytest.raises(rig.RigError, match="already running"):
+            loop.run(Feed.create(loop.ticker.header()), Unrecorded(), 9)
+
+    loop = Loop(connect(preset("gearmotor", {"reference.park": None})), [Calls(again)])
+    summary = perform(loop, 0.2).summary
+    assert (summary["status"], summary["ticks"]) == ("completed", 40)
+
+
 def test_a_fault_latches_and_clearing_it_does_not_arm():
     connection = hardware("gearmotor", homed=True)
     assert run(connection, Calls(lambda: 1 / 0)).fault.name == "controller-error"
@@ -92,6 +102,7 @@ def test_a_fault_latches_and_clearing_it_does_not_arm():
     with pytest.raises(rig.RigError, match=r"latched.*controller-error"):
         run(connection)
     connection.clear()
+    connection.clear()  # with nothing to clear
     connection.clock.sleep_until(connection.clock.now() + 0.1)
     assert connection.state is Stage.READY and not connection.plant.enabled
     assert run(connection, duration=0.1).fault is None
@@ -134,6 +145,9 @@ def test_plausibility_is_off_on_a_twin_and_can_be_waived_on_hardware():
     assert run(hardware("gearmotor", held, homed=True), Presses()).fault.name == "stall"
     assert not run(connect(preset("gearmotor", held)), Presses(), 0.2).fault
     assert not run(hardware("gearmotor", held, homed=True), PressesOnPurpose(), 0.2).fault
+    loop = Loop(hardware("gearmotor", held, homed=True), [PressesOnPurpose(), Presses()])
+    switched = perform(loop, 0.5, attend=lambda feed: feed.request({"kind": "switch", "to": 1}))
+    assert switched.fault.name == "stall"
     waived = held | {"safety.ignore": ["stall"]}
     assert not run(hardware("gearmotor", waived, homed=True), Presses(), 0.2).fault
 
@@ -242,6 +256,26 @@ def test_a_bug_in_a_driver_ends_in_a_fault_with_the_motors_off():
     connection = altered(write=write)
     assert run(connection).fault.name == "drive-error"
     assert not connection.link.twin.plant.enabled
+
+
+def test_an_error_before_the_first_tick_is_raised_as_it_is_with_the_motors_off():
+    connection = altered(read=lambda self: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        run(connection)
+    assert connection.state is Stage.READY and not connection.link.twin.plant.enabled
+
+
+def test_oversleeping_does_not_add_up_and_a_stall_is_not_made_up():
+    class Drowsy(VirtualClock):
+        def sleep_until(self, deadline):
+            self.time = max(self.time, deadline) + 20e-6
+
+    pacer = Pacer(clock := Drowsy(), 1e-3)
+    assert [pacer.wait() for _ in range(10_001)][-1] == 10_000
+    assert clock.now() == pytest.approx(10, abs=1e-4)
+    clock.time += 0.05
+    assert [pacer.wait(), pacer.wait()] == [10_050, 10_051]
+    assert clock.now() == pytest.approx(10.051, abs=1e-4)
 
 
 def test_no_command_follows_a_trip():
