@@ -4,6 +4,7 @@ import numpy as np
 
 from controllers._regulator import Regulator, deviation, dot, feedforward, reference, state
 from rig._control.controller import signal
+from rig._errors import RigError
 from rig._file.parameters import parameter
 from rig._jit import jitable, kernel
 from rig._model.dynamics import Pair, net_torque, rates
@@ -115,5 +116,10 @@ class ClfQp(Regulator):
     def _gains(self) -> np.ndarray:
         a, b = self._at_goal
         real = np.tile(np.arange(JOINTS) < self._n, 2)
-        _, p = self._design(a + np.diag(0.5 * self.rate * real), b)
+        self._design(a, b)  # so that a posture that cannot be held is not blamed on the rate
+        try:
+            _, p = self._design(a + np.diag(0.5 * self.rate * real), b)
+        except RigError:
+            problem = f"is {self.rate:g}, and no design was found that is so fast. Lower it."
+            raise self._bench._error("controller.rate", problem) from None
         return np.vstack([p, (self.rate, *self._weights()[1], 0.0)])

@@ -3,7 +3,9 @@
 `gains` has a row of settings, a row for resting at the start, and a row for each tick.
 """
 
+import logging
 import math
+from functools import cache
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from rig._control.controller import signal
 from rig._file.bench import Bench
 from rig._file.parameters import parameter
 from rig._jit import jitable, kernel
-from rig._model.dynamics import Point
+from rig._model.dynamics import Point, rates
 from rig._model.equilibrium import holding_torque
 from rig._model.friction import sliding_friction
 from rig._model.linearise import discretise
@@ -28,7 +30,7 @@ from rig._model.mechanisms import solve
 from rig._model.parameters import CART_POLE, MODEL, PASSIVE
 from rig._model.record import Rec, Record
 from rig._tick.record import TICK
-from rig._tick.reference import TAU, Q, program
+from rig._tick.reference import TAU, A, Q, program
 
 Array = np.ndarray
 
@@ -37,6 +39,7 @@ SETTINGS, REST, FIRST = 0, 1, 2
 MOST_TICKS = 200_000
 _SMALL_SWING = 1.0  # rad: within it, the linearisation at the start is a fair guide
 _AT_START = 0.15, 0.8  # rad and rad/s: near enough to try again
+_STALE = 0.05  # of a plan's accelerations: with twice this error in them, swing-ups begin to fail
 
 
 @kernel
@@ -137,6 +140,19 @@ def off_the_plan(s: Rec, m: Rec, gains: Array, signals: Array) -> bool:
     return True
 
 
+def _is_stale(m: Rec, knots: Array) -> bool:
+    """Whether a plan's torques would move this model otherwise than the plan says."""
+    some = knots[:: 1 + len(knots) // 200]
+    expected = [rates(m, tuple(knot[Q:A]), tuple(knot[TAU:]))[2:] for knot in some]
+    planned = some[:, A:TAU]
+    return bool(np.linalg.norm(expected - planned) > _STALE * np.linalg.norm(planned))
+
+
+@cache
+def _warn_once(text: str) -> None:
+    logging.getLogger("rig").warning("Warning: %s", text)
+
+
 class Scheduled(Regulator):
     """A law that knows the whole reference, and LQR's cost to go along it."""
 
@@ -158,6 +174,11 @@ class Scheduled(Regulator):
             raise bench._error("reference", problem)
         self._rows = rows = np.zeros((ticks + 1, WIDTH))
         tick, planned = Record(TICK), bool(self._knots[:, TAU:].any())
+        if planned and bench.plan and _is_stale(self._m, self._knots):
+            _warn_once(
+                f"{bench.reference.file} does not fit the rig as it is now, and following it may "
+                "fail. Make it again with `rig plan --overwrite`."
+            )
         tick["period"] = h
         _sample(tick.array, Record(MODEL, self._m).array, self._knots, planned, rows)
         along = self._linear(rows[:, X : X + n], rows[:, X + 2 : X + 2 + n], rows[:, U : U + n])

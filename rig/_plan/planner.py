@@ -51,7 +51,7 @@ def optimise(bench: Bench, progress: Callable[[float], None] | None = None) -> T
     if not any(found):
         raise bench._error(
             "plan",
-            f"looks infeasible: none of {plan.attempts} attempts reached the goal in "
+            f"looks infeasible: none of {plan.attempts} attempt(s) reached the goal in "
             f"{plan.duration:g} s within {plan.limit_share:.0%} of the limits. Raise "
             "plan.duration, plan.limit_share or plan.attempts.",
         )

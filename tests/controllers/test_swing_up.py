@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 import rig
 from benchmarks import boards, leaderboards
 from controllers._mpc import _box_minimum
+from controllers._schedule import _warn_once
 from tests.support.rigs import point_pendulum, preset, rods
 from tests.support.runs import in_lockstep
 from tests.support.swing import (
@@ -90,6 +91,7 @@ def test_lqr_holds_an_equilibrium_that_needs_torque():
         (cart_pole, {"kind": "lqr"}, {"reference.position": [0, 2]}, "not an equilibrium"),
         (furuta, {"kind": "lqr"}, {"mechanism.gravity": 0}, "cannot stabilise"),
         (cart_pole, {"kind": "mpc", "steps": 60, "iterations": 2}, {}, "may not fit in a tick"),
+        (cart_pole, {"kind": "clf-qp", "rate": 1000}, {}, "controller.rate: is 1000"),
         (rods, {"kind": "energy-shaping", "pump_acceleration": 1}, {}, "one motor, not 2"),
         (furuta, {"kind": "energy-shaping", "pump_acceleration": 1}, {}, "nothing to swing up"),
         (
@@ -180,6 +182,15 @@ def test_a_plan_is_tried_again_after_a_fall(kind):
     assert 4 < run["t"][back][0] < 5
     assert abs(run["q_ref1"][back][1:]).max() < 0.01
     assert balanced(run, [UP, 0])
+
+
+def test_a_plan_for_another_rig_gets_a_warning(caplog):
+    _warn_once.cache_clear()
+    for name in SWING_UPS:
+        rig.simulate(preset(name), duration=0.01)
+    assert "does not fit" not in caplog.text
+    rig.simulate(preset("acrobot", {"joint.2.mass": "170 g"}), duration=0.01)
+    assert "plan.csv does not fit the rig as it is now" in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["tvlqr", "mpc"])
