@@ -1,5 +1,7 @@
 """The measured datasheet."""
 
+import math
+
 from matplotlib.figure import Figure
 
 from gui._report.page import Section, Table, Verdict
@@ -17,7 +19,7 @@ def datasheet_sections(sheet: Datasheet) -> list[Section]:
         top.append(Verdict(f"These figures are of a simulation ({sheet.device}), not of hardware."))
     top.append(
         f"Joint {sheet.bench.measure.joint} on {sheet.device}. Each ± is half a 95 % interval. "
-        "Constants are at the motor's shaft, and all else is at the joint."
+        "The torque and back-EMF constants are the bare motor's. All else is at the joint."
     )
     limits, rows = {limit.name: limit for limit in sheet.limits}, []
     for name, result in sheet.results.items():
@@ -37,7 +39,9 @@ def datasheet_sections(sheet: Datasheet) -> list[Section]:
 
 def _cells(result: Result, sheet: Datasheet) -> list[str]:
     source = "estimated" if result.estimated else "simulated" if sheet.simulated else "measured"
-    return [sentence(result.name.replace("_", " ")), str(result), result.unit, source]
+    name = sentence(result.name.replace("back_emf", "back-EMF").replace("_", " "))
+    degrees = f" ({math.degrees(result.value):.3g}°)" * (result.unit == "rad")
+    return [name, str(result), result.unit + degrees, source]
 
 
 def _section(finding: Finding, sheet: Datasheet) -> Section:

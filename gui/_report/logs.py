@@ -17,7 +17,7 @@ def write_report(
 ) -> None:
     """With a `model`, the page opens with its prediction of these runs.
 
-    The logs of bench tests become their datasheet.
+    The logs of bench tests become their datasheet, and those cut short are also shown as runs.
     """
     sections: list[Section] = []
     if model:
@@ -27,7 +27,7 @@ def write_report(
     title = runs[0]._header.rig.get("name") or run_name(runs[0])
     if tests := [run for run in runs if made_by(run)]:
         sections += datasheet_sections(from_logs(tests))
-        runs = [run for run in runs if not made_by(run)]
+        runs = [run for run in runs if not made_by(run) or run.status != "completed"]
     if len(runs) > 1:
         sections.append(comparison(runs))
     for run in runs:

@@ -55,10 +55,11 @@ class Limit:
         return result is not None and self.low <= result.value <= self.high
 
     def __str__(self) -> str:
+        low, high = f"{self.low:.5g}", f"{self.high:.5g}"
         if math.isinf(self.low) or math.isinf(self.high):
-            bound = f"at most {self.high:g}" if math.isinf(self.low) else f"at least {self.low:g}"
+            bound = f"at most {high}" if math.isinf(self.low) else f"at least {low}"
             return f"{bound} {self.unit}".rstrip()
-        return f"{self.low:g} to {self.high:g} {self.unit}".rstrip()
+        return f"{low} to {high} {self.unit}".rstrip()
 
 
 def read_limits(bench: Bench, units: Mapping[str, str]) -> list[Limit]:

@@ -88,9 +88,8 @@ class Envelope(Procedure):
                 results["stall_torque"] = stall.widened(0.03)
                 results["no_load_speed"] = top = stall.times(fall, -1).widened(0.03)
                 series["at the full voltage"] = np.array([0, top.value]), np.array([stall.value, 0])
-        self.note(
-            f"The runs reached {v.max():.3g} {evidence.unit('{q}/s')}. Peaks are up to there."
-        )
+        span = f"{v.min():.2g} to {v.max():.3g} {evidence.unit('{q}/s')}"
+        self.note(f"The peaks are those seen at full effort, from {span}.")
         x, y = evidence.unit("speed ({q}/s)"), evidence.unit("torque ({tau})")
         self._draw("Torque at the joint, after friction", x, y, series, points=("measured",))
         return results

@@ -53,7 +53,8 @@ class Evidence:
 
     @cached_property
     def rough(self) -> Rough | None:
-        trace = self.traces.get("limbering") or self.traces.get("nudges")
+        names = (*reversed(PROBES), *_STEADY)  # a report may be given no log of the probes
+        trace = next((x for n in names if (x := self.traces.get(n)) and not x.clamped), None)
         return roughly(trace, self.joint) if trace else None
 
     @cached_property

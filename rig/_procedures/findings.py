@@ -69,4 +69,6 @@ def from_logs(runs: Sequence[Run]) -> Datasheet:
     units = {name: unit_of(bench, unit) for name, unit in given.items()}
     wanted = {k: v for k, v in (bench.measure.limits or {}).items() if k in units}
     limits = read_limits(bench.replace({"measure.limits": wanted}), units)
-    return Datasheet(bench, info["device"], info["simulated"], findings, limits)
+    fault = next((run.fault.name for run in runs if run.fault), None)
+    stopped = not fault and any(run.status != "completed" for run in runs)
+    return Datasheet(bench, info["device"], info["simulated"], findings, limits, fault, stopped)

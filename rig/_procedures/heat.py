@@ -69,16 +69,18 @@ class Heat(Procedure):
 
     def analyse(self, run: Run) -> Mapping[str, Any]:
         t, power, temperature, resistance = self._history()
-        step = t[1] - t[0]
+        step, cooling = t[1] - t[0], power < power.max() / 2
 
         def predicted(x: np.ndarray) -> np.ndarray:
-            rise, constant, ambient, start = x
+            rise, constant, ambient, start, *jump = x
             left = math.exp(-step / constant)
             ends = lfilter([1 - left], [1, -left], rise * power, zi=[left * start])[0]
-            return ambient + (ends + np.r_[start, ends[:-1]]) / 2
+            return ambient + (ends + np.r_[start, ends[:-1]]) / 2 + sum(jump) * cooling
 
         guess = [max(np.ptp(temperature), 0.1) / power.max(), t[-1] / 3, temperature[0], 0.0]
-        lowest = [0, step / 10, -np.inf, -np.inf]
+        # An offset in the current's sensor makes the resistance seem to jump with the effort.
+        guess += [0.0] * (not self._thermometer)
+        lowest = [0, step / 10, *[-np.inf] * (len(guess) - 2)]
         fit = least_squares(
             lambda x: predicted(x) - temperature, guess, bounds=(lowest, np.inf), x_scale="jac"
         )
@@ -86,11 +88,16 @@ class Heat(Procedure):
         rise, constant = (
             Value(*pair).widened(0.01) for pair in zip(fit.x[:2], errors, strict=False)
         )
-        if np.ptp(predicted(fit.x)) < 1 or rise.error > rise.value / 2:
+        fitted = predicted(fit.x)
+        if np.ptp(fitted) < 1 or rise.error > rise.value / 2:
             self.skip("the motor warmed too little. Raise the heat test's duration or effort.")
         if not self._thermometer:
             self._estimates = frozenset(self.gives)
-            rise = rise.widened(0.03)
+            # Earlier tests may have warmed it. The fit tells how far above ambient it began.
+            cold = 1 + self._coefficient * (fit.x[2] - self._ambient)
+            rise, resistance = rise.times(cold, -1).widened(0.03), resistance * cold
+            zero = fit.x[2] + fit.x[4] * cooling
+            temperature, fitted = (self._ambient + (x - zero) / cold for x in (temperature, fitted))
             self.note(
                 f"Temperature is inferred from resistance, at {self._coefficient:g} a kelvin."
             )
@@ -100,7 +107,7 @@ class Heat(Procedure):
             f"The continuous current is for {self._hottest:g} °C in the winding and "
             f"{self._ambient:g} °C around it, with the shaft still."
         )
-        series = {"measured": (t, temperature), "fitted": (t, predicted(fit.x))}
+        series = {"measured": (t, temperature), "fitted": (t, fitted)}
         self._draw(
             "Heating and cooling", "time (s)", "temperature (°C)", series, points=("measured",)
         )

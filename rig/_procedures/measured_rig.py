@@ -35,6 +35,10 @@ def measured_text(sheet: Datasheet, settings: Mapping[str, Any], folder: Path) -
     bench = sheet.bench
     assert bench._path
     changes = {**settings, **measured_keys(sheet)}
+    if "inertia" in sheet.results and (joints := bench.sim.joint):
+        # A simulation of this file must be of what was measured, not of what was hidden.
+        rest = {n: table for n, table in joints.items() if n != str(bench.measure.joint)}
+        changes["sim.joint"] = rest or None
 
     def moved(name: str) -> str:
         """The files that a rig file names are found from its own folder."""

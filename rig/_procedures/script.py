@@ -12,6 +12,7 @@ from rig._procedures.procedure import Procedure, Skip
 from rig._procedures.shaft import Shaft
 
 ABANDONED = -1  # the last phase of a run that its procedure skipped
+TURNED = "the shaft turned. Clamp the output, and run this test again."
 _PLAY = 0.2  # rad: a clamped output cannot show this much backlash
 _HOLDING_RATE = 25.0  # rad/s, of the servo that keeps the other joint still
 
@@ -52,7 +53,7 @@ class Script(Controller):
         shaft._sense(state.t, state.q.item(j))
         try:
             if self.held and abs(shaft.q - shaft._start) > _PLAY + 2 * shaft._count:
-                raise Skip("the shaft turned. Clamp the output, and run this test again.")
+                raise Skip(TURNED)
             effort = float(next(self._motion))
         except StopIteration:
             effort, self._finished = 0.0, True

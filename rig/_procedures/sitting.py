@@ -22,7 +22,7 @@ from rig._procedures.evidence import PROBES, Evidence
 from rig._procedures.findings import analysed
 from rig._procedures.probe import Limbering, Nudges
 from rig._procedures.procedure import Procedure, Skip
-from rig._procedures.script import Script
+from rig._procedures.script import TURNED, Script
 from rig._procedures.shaft import Shaft
 
 _STATES = {
@@ -97,6 +97,7 @@ class _Sitting:
         self.sheet = Datasheet(bench, device.description, device.simulated, [], limits)
         self.findings: dict[str, Finding] = {}
         self.runs: dict[str, Run] = {}
+        self.begun = False
 
     def sit(self) -> Datasheet:
         for name, test in self.tests.items():
@@ -116,6 +117,11 @@ class _Sitting:
             self.sheet.stopped = True
         except _Ended:
             pass
+        except RigError as error:  # it must not cost the tests before it their datasheet
+            if not self.runs:
+                raise
+            first = next(n for n in self.tests if n not in self.runs and n not in self.findings)
+            self.findings[first] = Finding(first, "error", str(error))
         for name, test in self.tests.items():
             if name in self.runs:
                 self.findings[name] = analysed(name, test, self.runs[name])
@@ -124,23 +130,15 @@ class _Sitting:
         return self.sheet
 
     def _group(self, names: list[str], held: bool) -> None:
-        operator, device = self.operator, self.connection.device
-        probes = (
-            {}
-            if held or not self.evidence.motor
-            else {"nudges": Nudges(), "limbering": Limbering()}
-        )
+        operator, probes = self.operator, dict[str, Procedure]()
+        if self.evidence.motor and not held:
+            probes = {"nudges": Nudges(), "limbering": Limbering()}
         plan = probes | {name: self.tests[name] for name in names}
         operator.tell(f"{_STATES[held]} Joint {self.joint + 1} will move like this:")
         for name, test in plan.items():
             operator.tell(f"  {name:<12}{test.moves}")
-        badge = "SIMULATION" if device.simulated else "HARDWARE: stand clear"
         try:
-            question = f"{device.description} ({badge}). Arm the motors?"
-            if not (operator.consent or (operator.ask and operator.ask(question))):
-                if not self.evidence.traces:
-                    raise RigError("Not armed. Nothing has moved.")
-                raise Skip("it was declined.")
+            self._get_consent()
             self.connection = self.connect(held) if held else self.connection
             for name in probes:
                 plan[name]._join(self.evidence)
@@ -154,6 +152,23 @@ class _Sitting:
             except Skip as reason:
                 self.findings[name] = Finding(name, "skipped", str(reason))
                 operator.tell(f"Skipped {name}. {sentence(str(reason))}")
+
+    def _get_consent(self) -> None:
+        """Fitting the clamp takes hands, so hardware waits for it whatever was agreed before."""
+        operator, device = self.operator, self.connection.device
+        if operator.consent and not (self.begun and self.connection.real):
+            return
+        ask = operator.ask or (lambda _: False)
+        badge = "SIMULATION" if device.simulated else "HARDWARE: stand clear"
+        where = f"{device.description} ({badge})."
+        if not self.begun:
+            if not ask(f"{where} Arm the motors?"):
+                raise RigError("Not armed. Nothing has moved.")
+            return
+        with contextlib.suppress(RigError):  # nobody is there
+            if ask(f"{where} The motors are off. Is the clamp on, and may they be armed again?"):
+                return
+        raise Skip("nobody confirmed the clamp. Fit it, and name this test to run it.")
 
     def _make_ready(self, held: bool) -> None:
         """Homing may move the shaft, which a clamp forbids. Held tests need no true zero."""
@@ -175,6 +190,7 @@ class _Sitting:
         loop = Loop(self.connection, [script])
         script._attach(loop.ticker)
         self.operator.tell(f"Running {name}.")
+        self.begun = True
         log = self.folder and self.folder / f"{name}.mcap"
         outcome = perform(loop, None, log, progress=self.operator.progress)
         if outcome.fault or outcome.summary["status"] == "stopped":
@@ -187,6 +203,8 @@ class _Sitting:
             if name in PROBES:
                 self.sheet.findings.append(ended)
             raise _Ended
+        if script.skipped == TURNED and self.connection.device.simulated:
+            raise Skip(f"{TURNED} `rig twin --set sim.held=[{self.joint + 1}]` clamps a twin.")
         if script.skipped:
             raise Skip(script.skipped)
         self.evidence.add(run := outcome.read())

@@ -20,7 +20,10 @@ def command(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write one self-contained HTML page of tracking, torque, saturation, energy and timing."""
+    """Write one self-contained HTML page of tracking, torque, saturation, energy and timing.
+
+    The logs of one `rig measure` give its datasheet.
+    """
     from gui._report.logs import write_report
     from rig._log.reader import read_log
     from rig._log.run import Run

@@ -1,13 +1,56 @@
 """Actuators with hidden parameters, and sittings at their twins in lock-step."""
 
+import math
+import tomllib
+
 import numpy as np
 
+from rig._control.controller import Controller
 from rig._file.bench import Bench
 from rig._loop.connection import Connection
 from rig._procedures.catalogue import choose_tests
+from rig._procedures.measured_rig import measured_keys
 from rig._procedures.sitting import Operator, measure
+from sim._simulate import simulate
 from sim._twin.lockstep import LockStep
 from sim._twin.serve import twin_for
+
+QUICK = {"measure.speed.speeds": 8, "measure.response.periods": 4, "measure.resistance.steps": 30}
+GEARMOTOR = """
+[mechanism]
+kind = "pendulum"
+
+[[joint]]
+mass = "200 g"  # weighed
+com = "150 mm"
+encoder = { counts_per_rev = 64, on = "motor" }
+limits = { position = ["-170 deg", "170 deg"], speed = 20 }
+motor = { mode = "voltage", gear_ratio = 50, supply_voltage = 12, max_voltage = 9 }
+
+[loop]
+rate = 200
+
+[sim]
+delay = "5 ms"
+noise = { current = 0.01 }
+
+[sim.joint.1]
+inertia = 0.0006
+friction = { viscous = 0.003, coulomb = 0.04, static = 0.055 }
+
+[sim.joint.1.motor]
+resistance = 2.4
+inductance = "1 mH"
+torque_constant = 0.011
+rotor_inertia = 1.2e-6
+gear_efficiency = 0.7
+backlash = "1 deg"
+dead_band = 0.2
+"""
+
+
+def gearmotor(changes=None):
+    return Bench._from_data(tomllib.loads(GEARMOTOR), None, changes)
 
 
 def unknown_actuator(seed, geared, changes=None):
@@ -99,15 +142,38 @@ def truth(bench):
     }
 
 
-def at_twin(bench, *names, folder=None, clamp=True):
+def at_twin(bench, *names, folder=None, clamp=True, twin=None, **operator):
     """A sitting over real bytes. The operator clamps the twin's output when told to."""
-    twin = twin_for(bench)
+    twin = twin or twin_for(bench)
 
     def tell(text):
         if clamp and "CLAMPED" in text:
             twin.plant.world["held", 0], twin.plant.world["v", 0] = True, 0.0
 
     told = bench.replace({"sim": {}})  # the host knows nothing of the plant
-    link = LockStep(twin)
+    link, person = LockStep(twin), Operator(**{"tell": tell} | operator)
     with Connection(told, link=link, clock=link) as connection:
-        return measure(told, *choose_tests(told, names), connection, folder, Operator(tell))
+        return measure(told, *choose_tests(told, names), connection, folder, person)
+
+
+def prediction_error(bench, sheet):
+    """rad RMS between the measured rig's simulation and the plant, and the plant's own RMS.
+
+    Both are driven open loop, by voltages that no test used.
+    """
+    measured = sheet.bench.replace(measured_keys(sheet))
+    joint = bench.plant.joint[0]
+    per_volt = joint.motor.gear_ratio * joint.motor.torque_constant / joint.motor.resistance
+    volts = 0.6 * 9.81 * joint.mass * joint.arm / (per_volt * joint.motor.gear_efficiency)
+    real, predicted = (
+        simulate(each, Waves(volts=volts), duration=6)["true_q1"] for each in (bench, measured)
+    )
+    return float(np.sqrt(np.mean((real - predicted) ** 2))), float(np.sqrt(np.mean(real**2)))
+
+
+class Waves(Controller):
+    volts: float = 1.0
+    _output = "voltage"
+
+    def step(self, state, reference, model):
+        return self.volts * (math.sin(1.3 * state.t) + 0.4 * math.sin(11 * state.t))

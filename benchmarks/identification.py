@@ -1,0 +1,66 @@
+"""`rig measure` on seeded twins with hidden parameters, half of them hobby gearmotors.
+
+    python -m benchmarks.identification [RIGS] [FIRST_SEED]
+
+The host is told the weighed mass, its arm and the wiring. Each twin runs in lock-step, with
+encoder counts, noise and delay. Its output is clamped when the operator is asked to.
+"""
+
+import sys
+
+import numpy as np
+
+from tests.support.actuators import at_twin, prediction_error, truth, unknown_actuator
+
+TESTS = ("speed", "torque", "response", "breakaway", "resistance", "backlash")
+TARGETS = dict.fromkeys(("resistance", "torque_constant", "inertia", "coulomb_friction"), 0.03)
+TARGETS |= dict.fromkeys(("viscous_friction", "backlash"), 0.10)
+COVERAGE = 0.90, 0.99  # where a true 95 % leaves a hundred intervals, 19 times in 20
+
+
+def main(rigs=20, first=100):
+    errors, held = ({name: [] for name in TARGETS} for _ in range(2))
+    predictions = []
+    print(f"{'error in %':<16}{''.join(f'{name[:15]:>17}' for name in TARGETS)}  prediction")
+    for seed in range(first, first + rigs):
+        geared = seed % 2 == 0
+        bench = unknown_actuator(seed, geared)
+        sheet, hidden = at_twin(bench, *TESTS), truth(bench)
+        line = f"{seed:<5}{'gearmotor' if geared else 'direct':<11}"
+        for name in TARGETS:
+            if not hidden[name]:  # a direct drive has no backlash to be wrong about by a share
+                line += f"{'':>17}"
+                continue
+            result = sheet.results.get(name)
+            miss = result.value - hidden[name] if result else np.inf
+            errors[name].append(abs(miss) / hidden[name])
+            held[name].append(bool(result) and abs(miss) <= result.interval)
+            line += f"{100 * miss / hidden[name]:>+16.2f}{' ' if held[name][-1] else '*'}"
+        predictions.append(prediction_error(bench, sheet))
+        print(f"{line}  {predictions[-1][0]:.4f} rad", flush=True)
+    print("* the stated 95 % interval does not hold the truth\n")
+
+    met = []
+    for name, target in TARGETS.items():
+        met.append(max(errors[name], default=0) <= target)
+        print(
+            f"{name:<18}worst {max(errors[name], default=0):.2%} (target {target:.0%}): "
+            f"{'met' if met[-1] else 'MISSED'}. {sum(held[name])} of {len(held[name])} intervals hold"
+        )
+    every = np.concatenate(list(held.values()))
+    met.append(COVERAGE[0] <= every.mean() <= COVERAGE[1])
+    print(
+        f"{every.sum():.0f} of {len(every)} intervals hold the truth, {every.mean():.1%} "
+        f"(target {COVERAGE[0]:.0%} to {COVERAGE[1]:.0%}): {'met' if met[-1] else 'MISSED'}"
+    )
+    miss, size = np.array(predictions).T
+    print(
+        f"Over 6 s of new voltages, open loop, the measured rig strays from its twin by a median "
+        f"{np.median(miss):.4f} rad RMS, and {miss.max():.4f} at worst, in motions of "
+        f"{np.median(size):.2f} rad RMS"
+    )
+    return all(met)
+
+
+if __name__ == "__main__":
+    sys.exit(not main(*map(int, sys.argv[1:])))
