@@ -250,7 +250,8 @@ class Balance:
         free = self._free
         sizes = np.array([self._sizes[name] for name in free])
         positive = ("gain", "resistance", "inertia", "efficiency", "stribeck")
-        lowest = [1e-3 if name in positive else -np.inf for name in free]
+        floors = dict.fromkeys(positive, 1e-3) | {"lag": 0.0}
+        lowest = [floors.get(name, -np.inf) for name in free]
 
         def constants(x: np.ndarray) -> Constants:
             return self.at | dict(zip(free, (x * sizes).tolist(), strict=True))

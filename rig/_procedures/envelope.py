@@ -7,7 +7,7 @@ import numpy as np
 
 from rig._log.run import Run
 from rig._procedures.procedure import Motion, Procedure
-from rig._procedures.shaft import Shaft
+from rig._procedures.shaft import Shaft, effort_cap
 from rig._procedures.statistics import Value, binned, regress
 from rig._procedures.trace import Windows
 
@@ -80,8 +80,7 @@ class Envelope(Procedure):
                 (supplied,) = binned(bins, effort * current)
                 results["peak_efficiency"] = Value(max(speeds * torques / supplied))
             # The motor's line at full voltage, where a current limit may have held it lower.
-            short = np.abs(trace.effort).max(initial=0.0)
-            short = ((evidence.motor and evidence.motor.max_voltage) or short) - effort
+            short = effort_cap(evidence.bench, evidence.joint) - effort
             line = torque + short * at["gain"] * at["efficiency"] / at["resistance"]
             stall, fall = regress(line, 1.0, -v)
             if fall.value > 3 * fall.error:

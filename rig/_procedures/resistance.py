@@ -13,6 +13,7 @@ from rig._procedures.steps import reach
 
 # Reversals cross the backlash. Steps of the same size on one flank show all but that.
 _PATTERN = (0.3, 0.9, 0.3, -0.3, 0.3, -0.3, -0.9, -0.3, 0.3, -0.3)
+_DWELL, _LONGEST_DWELL = 0.2, 0.6  # s
 
 
 class Resistance(Procedure):
@@ -35,7 +36,10 @@ class Resistance(Procedure):
         # Uneven steps, so that the current sensor's counts average out.
         dither = np.random.default_rng(0).uniform(-0.1, 0.1, self.steps)
         shares = np.resize(_PATTERN, self.steps) + dither
-        dwell = shaft._dt * max(round(0.2 / shaft._dt), 20)
+        dwell, rough = _DWELL, self._evidence.rough
+        if rough and self._evidence.ratio != 1:  # a heavy rotor is slow to cross, and bounces
+            dwell = min(max(4 * rough.inertia / max(rough.damping, 1e-9), dwell), _LONGEST_DWELL)
+        dwell = shaft._dt * max(round(dwell / shaft._dt), 20)
         for k, share in enumerate(shares.tolist()):
             shaft.phase = k + 1
             yield from shaft.apply(share * most, dwell)

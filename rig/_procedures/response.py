@@ -66,7 +66,7 @@ class Response(Procedure):
         evidence = self._evidence
         balance, trace = evidence.balance, evidence.traces["response"]
         at, size = balance.at, round(_REPEAT / trace.period)
-        results = {"delay": balance.found["delay"].widened(0.0, 0.1 * trace.period)}
+        results = {"delay": balance.found["delay"].widened(0.0, 0.15 * trace.period)}
         if balance.calibrated:
             results["inertia"] = balance.found["inertia"]
         # Take away the sweep, and the effort that it needs with gravity and friction.

@@ -10,6 +10,7 @@ from rig._procedures.procedure import Motion, Skip
 EFFORT_UNITS = {"voltage": "V", "current": "A", "torque": "{tau}"}
 _SWING = 1.8  # rad each way: past the horizontal, and well short of the top
 _SLIDE = 0.2  # m each way, where the rig file gives no travel
+_BLIND_DUTY = 0.5  # for an unknown motor with no max_voltage
 _ROOM = 0.8  # of the travel
 _FASTEST = 30.0  # rad/s, where nothing else bounds the speed
 
@@ -32,8 +33,9 @@ def effort_cap(bench: Bench, j: int) -> float:
     if motor is None:
         return 0.0
     gain = motor.gear_ratio * (motor.torque_constant or math.nan)
+    duty = 1.0 if motor.known else _BLIND_DUTY
     name, cap = {
-        "voltage": ("max_voltage", motor.max_voltage),
+        "voltage": ("max_voltage", motor.max_voltage or (motor.supply or 0) * duty),
         "current": ("max_current", motor.max_current or (motor.max_torque or 0) / gain),
         "torque": ("max_torque", motor.max_torque or (motor.max_current or 0) * gain),
     }[motor.mode]

@@ -15,6 +15,7 @@ from rig._procedures.statistics import Value, binned
 _SLOWEST = 0.015  # of the top speed
 _DWELL = 1.2  # s at each speed, if the travel allows
 _FAST_DWELL = 2.5  # s, over several passes: viscous friction shows only at speed
+_GEARED = 3  # times as long: back-EMF dwarfs it there, and backlash spoils much of each pass
 
 
 class Speed(Procedure):
@@ -36,6 +37,7 @@ class Speed(Procedure):
         middle = shaft._middle
         slow = np.geomspace(_SLOWEST, 0.2, self.speeds // 2, endpoint=False)
         shares = np.r_[slow, np.linspace(0.2, 1, self.speeds - len(slow))]
+        dwell = _FAST_DWELL * (1 if self._evidence.ratio == 1 else _GEARED)
         for k, speed in enumerate((shares * shaft._top_speed).tolist()):
             if shaft._endless:
                 for way in (1, -1):
@@ -46,7 +48,7 @@ class Speed(Procedure):
             start, end = max(middle - half, low), min(middle + half, high)
             shaft.phase = 0
             yield from shaft.move(start)
-            for _ in range(max(round(_FAST_DWELL * speed / (high - low)), 1)):
+            for _ in range(max(round(dwell * speed / (high - low)), 1)):
                 for way, goal in ((1, end), (-1, start)):
                     shaft.phase = way * (k + 2)
                     yield from shaft.move(goal, speed)

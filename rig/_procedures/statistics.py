@@ -50,10 +50,14 @@ def mean(samples: np.ndarray) -> Value:
 
 
 def combined(values: list[Value]) -> Value:
-    """Independent measurements of one quantity, each weighted by its precision."""
+    """Independent measurements of one quantity, each weighted by its precision.
+
+    Where they disagree by more than they should, the interval widens to suit.
+    """
     weights = np.array([max(v.error, 1e-150) ** -2 for v in values])
     centre = np.average([v.value for v in values], weights=weights)
-    return Value(float(centre), float(weights.sum() ** -0.5))
+    discord = weights @ (np.array([v.value for v in values]) - centre) ** 2
+    return Value(float(centre), math.sqrt(max(2 * discord, 1.0) / weights.sum()))
 
 
 def binned(keys: np.ndarray, *columns: np.ndarray, least: int = 1) -> list[np.ndarray]:

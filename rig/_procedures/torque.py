@@ -23,7 +23,9 @@ class Torque(Procedure):
         "torque_gain": "",
         "torque_nonlinearity": "%",
         "gear_efficiency": "",
+        "backlash": "{q}",
     }
+    _estimates = frozenset(("backlash",))
 
     against: Literal["gravity", "load-cell"] | None = None
 
@@ -40,10 +42,11 @@ class Torque(Procedure):
     def drive(self, shaft: Shaft) -> Motion:
         if self.held:
             most = yield from reach(self, shaft, 0.6)
-            stairs = np.linspace(0.3, 1, 10) * most
-            for k, effort in enumerate(np.r_[stairs, -stairs].tolist()):
-                shaft.phase = k + 1
-                yield from shaft.apply(effort, 0.4)
+            # Gears hold their wind-up as the effort falls, so it only rises, and gently.
+            for way in (-1, 1):
+                for k, effort in enumerate(np.linspace(0, way * most, 15).tolist()):
+                    shaft.phase = (k >= 4) * (k + 15 * (way > 0))
+                    yield from shaft.apply(effort, 0.4)
             return
         low, high = shaft.travel
         for goal in (high, low, high, low):
@@ -65,6 +68,9 @@ class Torque(Procedure):
         results = {"gear_efficiency": efficiency} if "efficiency" in found else {}
         if "efficiency" not in found and at["efficiency"] == 1:
             self.note("Lifting and lowering show no gear loss.")
+        # Gravity shows how far the arm hangs behind an encoder on the motor.
+        if (gap := found.get("gap")) and gap.value > 2 * gap.error:
+            results["backlash"] = gap.times(2.0).widened(0.05)
         if abs(at["weight"] - 1) > 0.05:
             self.note(
                 f"By its back-EMF, the motor lifts {at['weight']:.2f} times the load in the rig "

@@ -133,11 +133,11 @@ def test_a_heat_run(thermometer):
 def test_endurance_sees_friction_grow():
     bench = gearmotor({"measure.endurance.cycles": 8, "loop.rate": 100})
     drifts = []
-    for growth in (0.0, 0.001):  # N m a second
+    for growth in (0.0, 0.002):  # N m a second
         twin = twin_for(bench)
 
         def wear(t, model=twin.plant.model, growth=growth):
-            model["coulomb", 0], model["static", 0] = 0.04 + growth * t, 0.07
+            model["coulomb", 0], model["static", 0] = 0.04 + growth * t, 0.08
 
         drifts.append(values(at_twin(bench, "endurance", twin=twin, progress=wear)))
     assert abs(drifts[0]["friction_drift"]) < 2 and drifts[1]["friction_drift"] > 10

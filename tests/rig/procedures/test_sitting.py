@@ -29,12 +29,11 @@ def on_the_plant(bench, folder, *names):
 
 
 def test_an_unknown_motor_keeps_to_its_travel_and_its_cap(tmp_path):
-    limits = {"joint.1.limits.position": [-0.5, 1.2], "joint.1.motor.max_voltage": 4}
-    sheet, logged = on_the_plant(gearmotor(SLOW | limits), tmp_path)
-    assert not sheet.fault and statuses(sheet)["envelope"] == "done"
+    limits = {"joint.1.limits.position": [-0.5, 1.2], "joint.1.motor.max_voltage": None}
+    sheet, logged = on_the_plant(gearmotor(QUICK | limits), tmp_path)
+    assert not sheet.fault and statuses(sheet)["speed"] == "done"
     assert -0.4 < logged("true_q1").min() < -0.3 and 0.9 < logged("true_q1").max() < 1.1
-    assert np.abs(logged("true_voltage1")).max() == pytest.approx(4, abs=0.21)
-    assert np.abs(logged("voltage1")).max() == 4
+    assert np.abs(logged("voltage1")).max() == 6  # half the supply
 
 
 def test_the_second_joint_is_tested_while_the_first_is_kept_still(tmp_path):
@@ -128,7 +127,7 @@ def test_a_reversed_motor_is_named_before_any_feedback_is_closed():
         ({"measure.limits.resistance": 2}, [], "lowest, highest"),
         ({"measure.joint": 2}, [], "measure.joint.*from 1 to 1"),
         ({"measure.travel": [-3, 3]}, [], "measure.travel.*inside"),
-        ({"joint.1.motor.max_voltage": None}, [], "max_voltage.*missing"),
+        ({"joint.1.motor": {"mode": "voltage"}}, [], "max_voltage.*missing"),
     ],
 )
 def test_bad_input_names_its_key(changes, names, words):
