@@ -23,7 +23,7 @@ from sim._fit.unknowns import GIVEN, Setup, Values
 from sim._fit.windows import Scoring, Track, Windows, window_starts
 
 _WORK = 20_000  # integrator steps for one pass over the windows, which bounds the fit's time
-_FEWEST_WINDOWS = 24
+_FEWEST_WINDOWS = 64  # shared among the joints, however stiff the model
 _SURPRISE = 20  # times the rig file's inertia, or a share as small: the data's unit is in doubt
 
 
@@ -67,7 +67,7 @@ def fit(
         refuse_unlike(replace(setup, motion=motion, metered=both), start, misfit, _names(held_out))
 
     most = round(_WORK * min(hasty_step(setup.rig(start)), tracks[0].step) / scoring.window)
-    most = max(most, _FEWEST_WINDOWS)
+    most = max(most, _FEWEST_WINDOWS // len(drives))
     slow = replace(scoring, min_speed=min(scoring.min_speed, 0.1 * peak_speed(tracks)))
     windows = _spread(tracks, slow, most)
     scored = [Track(recording, scoring) for recording in held_out or fitted]

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from rig._file.bench import Bench, load
-from rig._file.edit import edited
+from rig._file.edit import edited, relocated
 from rig._file.output import new_file
 from rig._file.paths import leaves
 from sim._fit.estimates import Estimate
@@ -65,6 +66,7 @@ class Fit:
         else:
             old, new = dict(_keys(load(source))), dict(_keys(self.bench))
             changes = {key: value for key, value in new.items() if old.get(key) != value}
+            changes |= relocated(self.bench, Path(path).expanduser().parent)
             text = edited(source, dict.fromkeys(old.keys() - new.keys()) | changes)
         with new_file(path, overwrite) as draft:
             draft.write_text(text, encoding="utf-8")

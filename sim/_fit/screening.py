@@ -14,6 +14,7 @@ from sim._fit.windows import Scoring
 _SLOWEST = 0.1  # s between rows
 _GAP = 5  # times the usual step; and at least `_SHORTEST_GAP`
 _SHORTEST_GAP = 0.02  # s
+_MOST_STEPS = 2_000_000  # of the score, in all runs together
 
 
 def read_screened(
@@ -38,6 +39,11 @@ def read_screened(
             reasons.append(f"{whole.name} has no excitation: no joint moves by more than noise")
         else:
             usable += moving
+        if (length := sum(np.ptp(piece.t) for piece in usable)) > _MOST_STEPS * scoring.step:
+            raise RigError(
+                f"{whole.name} brings the data to {length:.0f} s, over the limit of "
+                f"{_MOST_STEPS * scoring.step:.0f} s. Give fewer or shorter runs."
+            )
     if not usable:
         raise RigError(
             f"{'; '.join(reasons) or 'No data is given'}. Record some seconds in which the joints "

@@ -64,8 +64,12 @@ def test_the_whole_job(command, tmp_path):
     assert page.count("data:image/svg") == 2
 
 
-def test_the_table_says_that_nothing_was_held_out(command):
-    done = command()
+def test_a_file_written_elsewhere_still_runs_the_users_law(command, tmp_path):
+    law = "import rig\nclass Law(rig.Controller):\n    def step(self, *_):\n        return [0.3]\n"
+    (tmp_path / "law.py").write_text(law)
+    (tmp_path / "new").mkdir()
+    done = command("--set", "controller.kind=law.py:Law", "--out", "new/rig.toml")
+    assert rig.simulate(rig.load("new/rig.toml"), duration=0.1)["tau_request1"][-1] == 0.3
     assert "joint.1.total_inertia" in done.stdout
     assert "none held out" in done.stdout
 

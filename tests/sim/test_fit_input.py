@@ -107,6 +107,11 @@ def test_bad_options(tmp_path, options, message):
         fitted(tmp_path, swing(), **options)
 
 
+def test_hours_of_data_are_refused(tmp_path):
+    with pytest.raises(rig.RigError, match="4050 s, over the limit of 4000 s"):
+        fitted(tmp_path, swing(np.arange(45_001) * 0.09))
+
+
 def test_a_missing_column_lists_those_that_there_are(tmp_path):
     with pytest.raises(rig.RigError, match=r"--column tau1=NAME.*t, q1, u"):
         fitted(tmp_path, {"t": T, "q1": T, "u": T})
