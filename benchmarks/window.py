@@ -2,7 +2,7 @@
 
     xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.window [--pictures FOLDER]
 
-`--pictures` instead saves the window in four states, at two sizes.
+`--pictures` instead saves the window in six states, at two sizes.
 """
 
 import os
@@ -19,6 +19,7 @@ from PySide6.QtGui import QKeyEvent
 
 import rig
 from benchmarks.echo import echo
+from benchmarks.targets import verdict
 from gui._window.project import Project
 from gui._window.recording import Recording
 from gui._window.station import PLANT, TWIN, Stage, Target
@@ -37,7 +38,7 @@ HOUR, SPIKE = 3_600_000, 1_234_567  # ticks
 
 
 def report(what, met):
-    print(f"{what}: {'met' if met else 'MISSED'}", flush=True)
+    print(f"{what}: {verdict(met)}", flush=True)
 
 
 def spin(seconds):
@@ -204,13 +205,13 @@ def stopping(folder, presses=20):
 
 def pictures(folder, to):
     to.mkdir(parents=True, exist_ok=True)
-    window, roomy = full_window(), {"driver.watchdog": 0.5}
+    window, roomy, taken = full_window(), {"driver.watchdog": 0.5}, {}
 
     def save(name):
         for size in ((1920, 1080), (1366, 768)):
             window.resize(*size)
             spin(0.7)
-            window.grab().save(str(to / f"{name}-{size[0]}.png"))
+            taken[f"{name}-{size[0]}.png"] = window.grab()
 
     os.chdir(folder)  # for short paths in the status bar
     weak = {"joint.1.motor.max_current": 1.35, "joint.2.motor.max_voltage": 4.0}
@@ -229,6 +230,12 @@ def pictures(folder, to):
     run_for(window, 9)
     ended(window)
     save("fault")
+    for name, colours in (("cart-pole", "dark"), ("furuta", "light")):
+        window.set_theme(colours)
+        arm(on(window, Path("runs"), PLANT, roomy, name))
+        run_for(window, 4)
+        save(name)
+        stop(window)
     window.close()
     window = full_window()
     for name, changes in (("model", {}), ("heavier", {"sim.joint.2.mass": 0.5})):
@@ -238,6 +245,8 @@ def pictures(folder, to):
     panels.transport.toggle_cursors()
     save("overlay")
     window.close()
+    for name, picture in taken.items():  # only now, since it holds the window up
+        picture.save(str(to / name))
 
 
 def main():

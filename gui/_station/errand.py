@@ -1,6 +1,6 @@
 """A `rig` command run for the window, which answers its questions and can stop it.
 
-Stop, or a window that freezes or dies, is Ctrl-C to the command.
+Stop is Ctrl-C to the command. So is a window that dies or, if it is watched, freezes.
 """
 
 import io
@@ -33,14 +33,16 @@ class _Answers(io.TextIOBase):
         return f"{kind}\n"
 
 
-def _main(moves: str, *arguments: str) -> None:
+def _main(watched: str, *arguments: str) -> None:
     pipe = Pipe()
     sys.stdin = answers = _Answers(pipe)
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def watch() -> None:
-        while answers.asking or not (pipe.waiting or (moves == "moves" and pipe.silent)):
+        while answers.asking or not (pipe.waiting or (watched and pipe.silent)):
             time.sleep(_LOOK)
+        if not pipe.waiting:
+            print("Stopping, because the window stopped answering.", file=sys.stderr, flush=True)
         if os.name == "posix":  # to the main thread itself, so that it wakes from any wait
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
         else:

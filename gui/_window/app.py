@@ -98,7 +98,7 @@ class _Script:
             self._settled += 1
         if self._settled > 10 and not self.problem:  # frames, for the layout and the readouts
             try:
-                save_picture(window, visit.screenshot, overwrite=True)
+                save_picture(window.grab().toImage(), visit.screenshot, overwrite=True)
             except RigError as error:
                 self.problem = str(error)
             window.close()

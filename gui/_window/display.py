@@ -18,7 +18,8 @@ def why_no_window() -> str | None:
     lines = probe.stderr.strip().splitlines() or ["it gave no reason"]
     if "ImportError" in lines[-1]:
         return f"Qt lacks a system library ({lines[-1].removeprefix('ImportError: ')})"
-    return f"Qt could not open the display ({lines[0].partition(': ')[2] or lines[0]})"
+    said = lines[0].partition(": ")[2] or lines[0]
+    return f"Qt could not open the display ({said.rstrip('.')})"
 
 
 def unseen() -> bool:

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import tomlkit
 from PySide6.QtCore import Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import QCloseEvent, QDesktopServices, QFontDatabase, QTextCursor
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QPlainTextEdit, QProgressBar, QWidget
@@ -13,8 +15,9 @@ from gui._window.parts import button, column, label, row
 from gui._window.process import Helper
 from gui._window.project import Project
 from gui._window.station import Stage, Station, Target
+from rig._device.driver import Driver
 from rig._errors import RigError
-from rig._log.run import to_json
+from rig._file.plugins import find
 from rig._loop.session import new_log_name
 from rig._procedures.catalogue import installed
 
@@ -22,11 +25,19 @@ _KILL = 5.0  # s after a stop that is not heeded
 _ENDINGS = {0: "Done.", 1: "Done, but a check failed.", 2: "It could not start.", 3: "A fault."}
 
 
+def _toml(value: Any) -> str:
+    """On one line, as `--set` takes it."""
+    holder = tomlkit.array()
+    holder.append(value)
+    return holder.as_string()[1:-1]
+
+
 class Errand(QWidget):
     """A window of its own. The command's words appear as it says them."""
 
     rig_wanted = Signal(object)  # the path of the rig file that the command wrote
-    moves = False
+    moves = False  # motors, real or simulated: Stop ends it
+    on_a_port = False  # and then so does a window that freezes
 
     def __init__(self, parent: QWidget, station: Station, title: str, about: str) -> None:
         super().__init__(parent, Qt.WindowType.Window)
@@ -67,26 +78,28 @@ class Errand(QWidget):
         """The command and what it works on. Raises `RigError` if it cannot start now."""
         raise NotImplementedError
 
+    def changes(self) -> dict[str, Any]:
+        return self._project.changes
+
     def _start(self) -> None:
         project = self._project
         try:
             if self._station.live:
                 raise RigError("The motors are on. Stop them first.")
             stem = new_log_name(project.bench, project.folder).with_suffix("")
-            arguments = self.arguments()
+            arguments, changes = self.arguments(), self.changes()
         except RigError as error:
             self.question.say("problem", "", str(error))
             return
         self._out, self._report = (Path(f"{stem}-{arguments[0]}{x}") for x in (".toml", ".html"))
         arguments += [f"--out={self._out}", f"--report={self._report}"]
+        arguments += [f"--set={key}={_toml(value)}" for key, value in changes.items()]
         if self.moves:
             arguments += [f"--logs={stem}-{arguments[0]}"]
-            arguments += [f"--set={key}={to_json(value)}" for key, value in project.changes.items()]
             self._station.lend()
         self._stopped = None
-        self._helper = Helper(
-            self, "gui._station.errand", "moves" * self.moves, *arguments, mute=True
-        )
+        watched = "watched" * self.on_a_port
+        self._helper = Helper(self, "gui._station.errand", watched, *arguments, mute=True)
         self._helper.process.readyReadStandardError.connect(self._print)
         self._helper.said.connect(self._ask)
         self._helper.died.connect(self._ended)
@@ -165,10 +178,10 @@ class Measure(Errand):
 
     def __init__(self, parent: QWidget, station: Station, target: Target) -> None:
         self._port = target.port
-        self._simulated = target.kind != "port"
-        where = "the simulated plant" if self._simulated else target.port or "the rig file's driver"
+        self.on_a_port = real = target.kind == "port"
+        where = (target.port or "the rig file's driver") if real else "the simulated plant"
         about = f"Tests the actuator on {where}, and writes its datasheet and a new rig file."
-        asks = "" if self._simulated else " It says what will move, and asks first."
+        asks = " It says what will move, and asks first." if real else ""
         super().__init__(parent, station, "Measure the actuator", about + asks)
         grid, listed = QGridLayout(self.options), self._project.bench.measure.tests
         grid.setContentsMargins(0, 0, 0, 0)
@@ -182,10 +195,17 @@ class Measure(Errand):
     def arguments(self) -> list[str]:
         if not (tests := [name for name, box in self.tests.items() if box.isChecked()]):
             raise RigError("Tick at least one test.")
-        # A rig file may name a port, which must stay shut while the window says SIMULATION.
-        device = ["--set=driver.kind=sim"] if self._simulated else []
-        device += [f"--port={self._port}"] if self._port else []
-        return ["measure", str(self._project.path.resolve()), *tests, *device]
+        port = [f"--port={self._port}"] if self._port else []
+        return ["measure", str(self._project.path.resolve()), *tests, *port]
+
+    def changes(self) -> dict[str, Any]:
+        """A device that the rig file names must stay shut while the window says SIMULATION."""
+        bench, changes = self._project.bench, self._project.changes
+        portless = find(bench, "driver", Driver, bench.driver.kind).default_baud is None
+        if self.on_a_port or not (bench.driver.port or portless):
+            return changes
+        others = {key: value for key, value in changes.items() if key.split(".")[0] != "driver"}
+        return others | {"driver": {"kind": "sim"}}
 
 
 class Fit(Errand):

@@ -20,6 +20,7 @@ from rig._safety.causes import Limit
 
 LANE = 16  # px along the top, for the names of limits and events
 _SMOOTH = 4  # a line this many times as long as the plot is wide is too costly to antialias
+_APART = 24  # px; stretches of one cause that are nearer share a name
 _OUTSIDE = 1e4  # px; Qt's fixed-point arithmetic overflows not far beyond
 _CAUSES = {limit.value: limit.name.lower() for limit in Limit}
 _ANTIALIAS = QPainter.RenderHint.Antialiasing
@@ -61,6 +62,7 @@ class Face(pg.GraphicsWidget):
         self.marks: list[Event] = []
         self.names_marks = False
         self.now: float | None = None
+        self.level: float | None = None  # of a trigger
         self.point: tuple[float, float] | None = None
 
     def show_range(self, across: tuple[float, float], up: tuple[float, float] | None) -> None:
@@ -93,6 +95,10 @@ class Face(pg.GraphicsWidget):
             at = min(float(self._x(self.now)), width - 1)
             painter.setPen(pen(tint(t.text, 130)))
             painter.drawLine(QLineF(at, 0, at, height))
+        if self.level is not None:
+            y = float(self._y(self.level))
+            painter.setPen(pen(t.text, dashed=True))
+            painter.drawLine(QLineF(0, y, width, y))
         self._paint_labels(painter, labels)
         if self.point:
             painter.setRenderHint(_ANTIALIAS)
@@ -141,10 +147,13 @@ class Face(pg.GraphicsWidget):
     def _paint_saturation(self, painter: QPainter) -> list[tuple[float, str, QColor]]:
         wash, red, labels = theme().colour(RED, 34), theme().colour(RED), []
         ends = self._x(np.array([stretch[:2] for stretch in self.saturated])).clip(0).tolist()
+        last = -np.inf, ""
         for (a, b), (_, _, cause) in zip(ends, self.saturated, strict=True):
             painter.fillRect(QRectF(a, 0, max(b - a, 1), self._height), wash)
             painter.fillRect(QRectF(a, 0, max(b - a, 1), 3), red)
-            labels.append((a, cause, red))
+            if a - last[0] > _APART or cause != last[1]:
+                labels.append((a, cause, red))
+            last = b, cause
         return labels
 
     def _paint_marks(self, painter: QPainter) -> list[tuple[float, str, QColor]]:

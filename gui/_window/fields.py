@@ -52,6 +52,8 @@ def bounds_of(parameter: Parameter) -> str:
     low, high = parameter.min, parameter.max
     if low is not None and high is not None:
         return f"{low:g} to {high:g}"
+    if low is not None and 0 < low <= 1e-9:  # how a controller says "positive"
+        return "> 0"
     return f"≥ {low:g}" if low is not None else f"≤ {high:g}" if high is not None else ""
 
 

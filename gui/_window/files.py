@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from gui._station.catalogue import Choice, defined_in
@@ -43,9 +44,9 @@ def ask_path(
     return dialog
 
 
-def save_picture(widget: QWidget, path: Path, overwrite: bool) -> None:
+def save_picture(picture: QImage, path: Path, overwrite: bool) -> None:
     with new_file(path, overwrite) as draft:
-        if not widget.grab().save(str(draft), "PNG"):
+        if not picture.save(str(draft), "PNG"):
             raise RigError(f"Cannot write {path}. Choose another place.")
 
 
@@ -166,8 +167,8 @@ class Files:
         self._ask_new("Export the time in view", kinds, f"{self._stem}.csv", self.export_data)
 
     def export_picture(self, path: Path, overwrite: bool = False) -> None:
-        save_picture(self._window.panels, path, overwrite)
-        self._window.banner.say("note", "", f"Saved {path}.")
+        picture = self._window.panels.grab().toImage()
+        self._write(path, lambda _: save_picture(picture, path, overwrite))
 
     def export_data(self, path: Path, overwrite: bool = False) -> None:
         """Every channel of the first run: between the cursors, or else over the time in view."""
@@ -177,10 +178,12 @@ class Files:
         excerpt = window.panels.runs.shown[0].excerpt(
             *sorted(line.cursors or (line.start, line.end))
         )
-        window.jobs.start(
-            f"Writing {path.name}",
-            lambda progress: export(excerpt(), path, overwrite, progress),
-            lambda _: window.banner.say("note", "", f"Saved {path}."),
+        self._write(path, lambda progress: export(excerpt(), path, overwrite, progress))
+
+    def _write(self, path: Path, work: Callable[[Callable[[float], None]], object]) -> None:
+        banner = self._window.banner
+        self._window.jobs.start(
+            f"Writing {path.name}", work, lambda _: banner.say("note", "", f"Saved {path}.")
         )
 
     @property

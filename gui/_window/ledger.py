@@ -1,4 +1,4 @@
-"""Where every joule has gone, as bars: the first is the sum of the others."""
+"""Where every joule has gone, as bars: those above the rule add up to those below."""
 
 import math
 
@@ -11,13 +11,14 @@ from gui._window.theme import font, pen, theme
 from gui._window.words import number_text
 
 _ROW, _NAME, _VALUE = 18, 76, 62  # px
+_SOURCES = 2  # entries above the rule
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
 
 
 class Ledger(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.setToolTip("Estimated from the model, what was measured and what was sent")
+        self.setToolTip("Estimated: what came in, above the rule, and where it went, below")
         self.show_entries([])
 
     def show_entries(self, entries: list[Trace]) -> None:
@@ -39,8 +40,8 @@ class Ledger(QWidget):
         with QPainter(self) as painter:
             painter.setFont(font(11))
             for k, entry in enumerate(self._entries):
-                y = _ROW * k + (4 if k else 0)
-                painter.setPen(t.muted if k else t.text)
+                y = _ROW * k + (4 if k >= _SOURCES else 0)
+                painter.setPen(t.muted)
                 painter.drawText(QRectF(0, y, _NAME, _ROW), _MIDDLE, entry.label)
                 start = _NAME + (min(sizes[k], 0.0) - low) * scale
                 bar = QRectF(start, y + 4, max(abs(sizes[k]) * scale, 1.5), _ROW - 8)
@@ -51,4 +52,5 @@ class Ledger(QWidget):
                 painter.drawText(place, _MIDDLE | Qt.AlignmentFlag.AlignRight, text)
             if self._entries:
                 painter.setPen(pen(t.line))
-                painter.drawLine(QLineF(0, _ROW + 2, self.width(), _ROW + 2))
+                y = _SOURCES * _ROW + 2
+                painter.drawLine(QLineF(0, y, self.width(), y))

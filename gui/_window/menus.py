@@ -17,6 +17,7 @@ _HELP = """\
 Space or Escape stops the motors, wherever the keyboard is.
 On a chart: the wheel zooms, a drag scrolls, and a click goes to that moment. On its value axis, \
 they scale that chart alone until a double click. A click on a trace's name hides it.
+A right click on a chart sets or clears a trigger: the view holds once the trace crosses that level.
 In a controller's field: Enter applies it, and Up or Down steps it by 10 %."""
 
 

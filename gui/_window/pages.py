@@ -137,17 +137,17 @@ def _torques(run: Recording) -> Iterator[Chart]:
 
 
 def ledger(run: Recording) -> list[Trace]:
-    """What went in, and then where it went. Without a DC motor, what goes in is the work."""
+    """What came in, known and not, and where it went. With no DC motor, the work is supplied."""
     electrical = "energy_supplied" in run.channels
     entries = [
         Trace(
             "energy_supplied" if electrical else "work_actuator", "supplied", BLUE, compared=True
         ),
+        Trace("energy_unexplained" if electrical else "energy_residual", "unexplained", PURPLE),
         Trace("energy_stored", "stored", GREEN),
         Trace("loss_friction", "friction", ORANGE),
         Trace("loss_copper", "copper", RED),
         *([Trace("loss_gear", "gears", GREY)] if electrical else []),
-        Trace("energy_residual", "unexplained", PURPLE),
     ]
     return [entry for entry in entries if entry.name in run.channels]
 
@@ -155,7 +155,11 @@ def ledger(run: Recording) -> list[Trace]:
 def _energy(run: Recording) -> Iterator[Chart]:
     yield _STORED
     yield _chart("Ledger", *ledger(run))
-    yield _chart("Unexplained", Trace("energy_residual", "residual", PURPLE, compared=True))
+    yield _chart(
+        "Unexplained",
+        Trace("energy_unexplained", "in all", PURPLE, "thin"),
+        Trace("energy_residual", "mechanical", BLUE, compared=True),
+    )
     yield from _each(run, "Power", "power", driven=True)
     yield _chart("Passivity guard", Trace("guard_balance", "balance", GREEN, compared=True))
 

@@ -88,6 +88,8 @@ class Panels(QSplitter):
     def frame(self, elapsed: float) -> None:
         station, line, runs = self._station, self.timeline, self.runs.shown
         silence = station.run.silence if station.run else 0.0
+        if line.trigger and line.following and runs:
+            line.trigger.watch(runs[0])
         line.advance(self._last(), elapsed)
         now = [run.at(line.now) for run in runs] if runs and len(runs[0]) else []
         present = station.stage is Stage.ARMED and line.following
@@ -116,7 +118,10 @@ class Panels(QSplitter):
         warning = (
             f"No data for {silence:.1f} s" if silence else "Not live: the motors are on" * paused
         )
-        self.scope.notice.setText(cursor_text(line) if not silence and line.cursors else warning)
+        if line.cursors and not silence:
+            self.scope.notice.setText(cursor_text(line))
+        else:
+            self.scope.notice.setText(". ".join(filter(None, (str(line.trigger or ""), warning))))
         restyle(self.scope.notice, "warning", "yes" if warning else "")
         recorded = f"at {time_text(line.now)}" if now else "not live"
         self.caption.setText("stale" if stale else "live" if present else recorded)

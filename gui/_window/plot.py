@@ -17,6 +17,7 @@ from gui._window.parts import row
 from gui._window.recording import Recording
 from gui._window.theme import font, pen, theme
 from gui._window.timeline import Timeline
+from gui._window.trigger import Trigger
 from gui._window.words import number_text, unit_text
 from rig._log.run import Rows
 
@@ -40,9 +41,10 @@ def outline(envelope: Envelope) -> tuple[Rows, Rows]:
 class _TimeBox(pg.ViewBox):
     """The mouse moves the shared timeline. On the value axis, it moves this plot alone."""
 
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: Timeline, signal: str) -> None:
+        """`signal` is the one that a trigger set on this plot watches."""
         super().__init__(enableMenu=False)
-        self._timeline = timeline
+        self._timeline, self.signal = timeline, signal
         self.by_hand = False  # the value axis
 
     def wheelEvent(self, event: Any, axis: int | None = None) -> None:
@@ -64,10 +66,19 @@ class _TimeBox(pg.ViewBox):
 
     def mouseClickEvent(self, event: Any) -> None:
         event.accept()
-        if event.double():
+        line, place = self._timeline, self.mapSceneToView(event.scenePos())
+        if event.button() == Qt.MouseButton.RightButton:
+            line.trigger = Trigger(self.signal, place.y()) if self.level is None else None
+        elif event.double():
             self.by_hand = False
-        elif not self._timeline.following:
-            self._timeline.seek(self.mapSceneToView(event.scenePos()).x())
+        elif not line.following:
+            line.seek(place.x())
+
+    @property
+    def level(self) -> float | None:
+        """The trigger's, if it is on this plot."""
+        trigger = self._timeline.trigger
+        return trigger.level if trigger and trigger.name == self.signal else None
 
 
 class TimePlot(QWidget):
@@ -76,7 +87,8 @@ class TimePlot(QWidget):
     ) -> None:
         super().__init__()
         self.chart, self._timeline = chart, timeline
-        self.box = _TimeBox(timeline)
+        main = next((trace for trace in chart.traces if trace.compared), chart.traces[0])
+        self.box = _TimeBox(timeline, main.name)
         self.canvas = canvas(self.box)
         across, up = (self.canvas.getAxis(side) for side in ("bottom", "left"))
         up.setWidth(58)
@@ -119,7 +131,8 @@ class TimePlot(QWidget):
         ]
         face.marks = [mark for mark in runs[0].marks if line.start <= mark["t"] <= line.end]
         face.now = None if line.following else line.now
-        bounds = extent(*(each.y for each in face.lines))
+        face.level = self.box.level
+        bounds = extent(np.array([face.level], float), *(each.y for each in face.lines))
         if self.chart.joint:
             bounds = self._limits(runs[0], view, bounds)
         low, high = bounds or (0.0, 0.0)

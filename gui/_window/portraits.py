@@ -24,16 +24,26 @@ _PAST = 4.0  # s of path behind the present point
 _POINTS = 500
 
 
-def torque_band(bench: Bench, j: int, speeds: Rows, temperature: float | None = None) -> Rows:
-    """The least and the greatest torque at each speed, by the loop's own limits."""
+def _model(bench: Bench, j: int) -> SimpleNamespace:
+    """Of this joint alone."""
     model = describe(bench)
     model.n, model.joint = 1, [model.joint[j]]
+    return model
+
+
+def torque_band(bench: Bench, j: int, speeds: Rows, temperature: float | None = None) -> Rows:
+    """At each speed, the least and the greatest torque by the loop's own limits, and the droop.
+
+    Where the back-EMF is not wholly made up for, the motor gives what is sent less the droop.
+    """
+    model = _model(bench, j)
     heat = model.joint[0].ambient if temperature is None else temperature
     found = []
     for v in speeds.tolist():
-        joint = SimpleNamespace(v=v, v_floor=0.0, temperature=heat, tau_min=np.nan, tau_max=np.nan)
+        joint = SimpleNamespace(v=v, v_floor=0.0, temperature=heat, droop=0.0)
+        joint.tau_min = joint.tau_max = np.nan
         feasible(SimpleNamespace(joint=[joint]), model)
-        found.append((joint.tau_min, joint.tau_max))
+        found.append((joint.tau_min - joint.droop, joint.tau_max - joint.droop, joint.droop))
     return np.transpose(found)
 
 
@@ -57,11 +67,11 @@ class _Portrait(Card):
 
     def show_runs(self, runs: Sequence[Recording]) -> None:
         self._runs = runs
-        two = bool(runs) and len(runs[0].bench.joint) == 2
+        joints = self._joints(runs[0].bench) if runs else [0]
         for pick in self._choice.buttons():
-            pick.setVisible(two)
-        if not two:
-            self._choice.button(0).setChecked(True)
+            pick.setVisible(len(joints) == 2)
+        if len(joints) == 1:
+            self._choice.button(joints[0]).setChecked(True)
         self._build()
 
     def _build(self) -> None:
@@ -107,8 +117,10 @@ class _Portrait(Card):
     def _fit(self, axis: int, *values: Rows) -> None:
         self._ranges[axis] = steady(self._ranges[axis], *(extent(*values) or (0.0, 0.0)))
 
-    @staticmethod
-    def _path(run: Recording, names: list[str], now: float) -> Rows:
+    def _joints(self, bench: Bench) -> list[int]:
+        return list(range(len(bench.joint)))
+
+    def _path(self, run: Recording, names: list[str], now: float) -> Rows:
         if not all(name in run.channels for name in names):
             return np.empty((2, 0))
         points = run.samples(names, now - _PAST, now)
@@ -131,14 +143,23 @@ class PhasePortrait(_Portrait):
 
 
 class TorqueSpeed(_Portrait):
-    axes = ("v", "velocity", "{q}/s"), ("tau_sent", "torque sent", "{tau}")
+    axes = ("v", "velocity", "{q}/s"), ("tau_sent", "torque, est.", "{tau}")
 
     def __init__(self) -> None:
         super().__init__("Torque–speed envelope")
 
+    def _joints(self, bench: Bench) -> list[int]:
+        return [j for j, joint in enumerate(bench.joint) if joint.motor] or [0]
+
+    def _path(self, run: Recording, names: list[str], now: float) -> Rows:
+        points = super()._path(run, names, now)
+        if points.size:
+            points[1] -= points[0] * torque_band(run.bench, self.joint, np.ones(1))[2]
+        return points
+
     def _frame(self, points: Rows, now: float) -> None:
         run, j = self._runs[0], self.joint
-        p = describe(run.bench).joint[j]
+        p = _model(run.bench, j).joint[0]
         # Out to where the motor runs out of voltage, unless the joint may not go nearly so fast.
         fastest = min(p.max_voltage / p.gain if p.resistance else np.inf, 2 * p.trip_speed)
         self._fit(0, points[0], np.array([-fastest, fastest]))
@@ -149,4 +170,4 @@ class TorqueSpeed(_Portrait):
             self._band = torque_band(run.bench, j, speeds, key[1])
             known = not np.isnan(self._band).any()
             self.face.band = (speeds, self._band[0], self._band[1]) if known else None
-        self._fit(1, points[1], self._band[0, :61], self._band[1, 60:], self._band[:, 60])
+        self._fit(1, points[1], self._band[0, :61], self._band[1, 60:], self._band[:2, 60])

@@ -35,6 +35,13 @@ def _formulas(header: Header) -> dict[Channel, Callable[[Column], Rows]]:
     # The ledger's own identity gives E − E(0) without the first row, which a ring forgets.
     ledger = "work_actuator", "loss_friction", "energy_residual"
     add("energy_stored", "J", lambda work, lost, rest: work - lost + rest, *ledger)
+    spent = [name for name in ("work_actuator", "loss_copper", "loss_gear") if name in units]
+
+    def unexplained(rest: Rows, supplied: Rows, *spent: Rows) -> Rows:
+        """The residual is the mechanism's alone. This adds what the motors' own books miss."""
+        return rest + sum(spent) - supplied
+
+    add("energy_unexplained", "J", unexplained, "energy_residual", "energy_supplied", *spent)
     for n in (1, 2):
         add(f"error{n}", units.get(f"q{n}", ""), np.subtract, f"q_ref{n}", f"q{n}")
         add(f"power{n}", "W", np.multiply, f"tau{n}", f"v{n}")

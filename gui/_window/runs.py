@@ -1,5 +1,7 @@
 """The runs in view. The first is plotted in full, and the others are laid over it."""
 
+import re
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
@@ -64,8 +66,9 @@ class Runs(Card):
         swatch = QPixmap(10, 10)
         swatch.fill(theme().colour(run_colour(k)))
         name = label(style="muted")
-        text = f"#{k + 1} {'simulated' if run.simulated else 'bench'}: {run.name}"
-        name.setText(name.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, 205))
+        short = re.sub(r"-\d{8}-(\d\d)(\d\d)(\d\d)", r" \1:\2:\3", run.name)  # less its date
+        short = name.fontMetrics().elidedText(short, Qt.TextElideMode.ElideMiddle, 150)
+        name.setText(f"#{k + 1} {short}, {'simulated' if run.simulated else 'bench'}")
         name.setMinimumWidth(1)
         made = QWidget(toolTip=f"{run.path}\n{run.header.info.get('controller', '')}")
         layout = row(QLabel(pixmap=swatch), name, None, spacing=4)

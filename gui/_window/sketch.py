@@ -101,7 +101,7 @@ class Sketch:
         if self.geometry.kind == "cart-pole":
             painter.setPen(pen(colour, 2))
             painter.setBrush(_NONE)
-            painter.drawRoundedRect(self._cart(points[0]).adjusted(-2, -2, 2, 2), 4, 4)
+            painter.drawRoundedRect(self._cart(points[0]), 3, 3)
 
     def body(self, painter: QPainter, q: list[float], colour: QColor, rims: list[QColor]) -> None:
         """`rims` are the joints' colours."""

@@ -1,5 +1,7 @@
 """Which stretch of time every plot shows, and the moment that the drawing and readouts show."""
 
+from gui._window.trigger import Trigger
+
 _SHORTEST = 0.005  # s across a plot
 _USUAL = 10.0
 
@@ -14,6 +16,7 @@ class Timeline:
         self.speed = 1.0
         self._zoomed = False  # by hand
         self.cursors: list[float] = []  # none, or A and B
+        self.trigger: Trigger | None = None
 
     @property
     def end(self) -> float:
@@ -22,12 +25,15 @@ class Timeline:
     @property
     def state(self) -> tuple[object, ...]:
         """Changes whenever a plot would."""
-        return self.start, self.span, self.now, self.following, *self.cursors
+        return self.start, self.span, self.now, self.following, self.trigger, *self.cursors
 
     def advance(self, last: float, elapsed: float) -> None:
         self.last = last
         if self.following:
             self.now, self.start = last, max(last - self.span, 0.0)
+            fired = self.trigger.fired if self.trigger else None
+            if fired is not None and last >= fired + self.span / 2:
+                self.following, self.now, self.start = False, fired, max(fired - self.span / 2, 0.0)
         elif self.playing:
             self.seek(self.now + elapsed * self.speed)
             self.playing = self.now < last
@@ -39,6 +45,8 @@ class Timeline:
 
     def follow(self) -> None:
         self.following, self.playing = True, False
+        if self.trigger:
+            self.trigger.reset()
 
     def play(self) -> None:
         self.seek(0.0 if self.now >= self.last else self.now)

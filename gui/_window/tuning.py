@@ -80,7 +80,7 @@ class Tuning(Card):
         form = named(QWidget(), "bare")
         grid = QGridLayout(form)
         grid.setVerticalSpacing(0)
-        grid.setContentsMargins(0, 2, 0, 0)
+        grid.setContentsMargins(0, 2, 3, 0)
         self.fields, self._shown = {}, None
         for k, (name, parameter) in enumerate(parameters_of(choice.law).items()):
             self.fields[name] = field = Field(parameter, choice.values.get(name))

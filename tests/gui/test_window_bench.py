@@ -7,6 +7,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from gui._window.project import Project
 from gui._window.station import Stage, Target
 from rig._log.reader import read_log
 from rig._presets.project import preset_path
@@ -101,10 +102,9 @@ def test_a_killed_window_turns_the_motors_off(tmp_path, pytestconfig):
 
 
 def test_a_missing_port_and_then_measuring(window, tmp_path):
-    from gui._window.project import Project
-
     station, port = window.station, str(tmp_path / "no-such-port")
-    window.use(Project(preset_path("gearmotor"), {}, tmp_path), Target("port", port))
+    named = {"driver.kind": "native", "driver.port": port}  # and yet it is not measured there
+    window.use(Project(preset_path("gearmotor"), named, tmp_path), Target("port", port))
     until(lambda: station.stage is Stage.OFFLINE)
     assert says(window.banner, "no-such-port") and window.controls.link.isEnabled()
     choose(window, "torque")
@@ -119,6 +119,6 @@ def test_a_missing_port_and_then_measuring(window, tmp_path):
     until(lambda: "will move" in errand.output.toPlainText() or not station.live)
     QTest.keyClick(errand.output, Qt.Key.Key_Space)
     until(lambda: not station.live)
-    assert errand.state.text() == "Stopped."
+    assert errand.state.text() == "Stopped.", errand.output.toPlainText()
     assert "Traceback" not in errand.output.toPlainText()
     assert "the sitting ended before it" in errand.output.toPlainText().lower()

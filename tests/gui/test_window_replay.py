@@ -13,7 +13,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 import rig
+from gui._window.display import why_no_window
 from gui._window.pages import PAGES
+from gui._window.recording import Recording
 from gui._window.theme import DARK
 from tests.support.rigs import IDEAL, build, preset, rotor
 from tests.support.runs import RIG
@@ -30,6 +32,7 @@ def logs(tmp_path_factory):
     benches = {
         "arm": preset("two-link"),
         "heavy": preset("two-link", {"sim.joint.2.mass": 0.3}),
+        "pushed": preset("two-link", {"sim.external_torque": [0.3, 0]}),
         "fault": preset("two-link", {"joint.1.limits.speed": 0.5}),
         "rotor": rotor(SPIN),
         "pendulum": preset("pendulum", {"guard.budget": 5}),
@@ -80,8 +83,44 @@ def test_every_page_of_every_mechanism_fits_and_has_units(window, logs, name):
     assert seen.get("Force 1") == ("N" if name == "cart-pole" else None)
     assert seen["Position 1"] == ("m" if name == "cart-pole" else "rad")
     assert ("Passivity guard" in seen) == (name == "pendulum")
-    supplied, *spent = panels.ledger.values
-    assert sum(spent) == pytest.approx(supplied, rel=2e-3)  # but for the windings' field
+    supplied, unexplained, *spent = panels.ledger.values
+    assert sum(spent) == pytest.approx(supplied + unexplained, rel=1e-9)
+    assert abs(unexplained) < 0.01 * supplied
+
+
+def test_a_hand_on_the_rig_is_unexplained_energy_coming_in(window, logs):
+    unexplained = opened(window, logs["pushed"].path).ledger.values[1]
+    assert unexplained == pytest.approx(logs["pushed"]["true_work_external"][-1], rel=0.1)
+
+
+def test_the_envelope_is_the_motors_whatever_the_compensation(window, logs):
+    run = logs["arm"]
+    motor, portrait = run.bench.joint[0].motor, opened(window, run.path).portraits[1]
+    assert motor.back_emf_compensation < 1
+    speeds, _, high = portrait.face.band
+    at_the_limit = motor.gear_ratio * motor.torque_constant * motor.max_current
+    assert high[np.abs(speeds) < 10] == pytest.approx(at_the_limit)
+
+
+def test_a_trigger_holds_the_view_round_a_crossing(window, logs):
+    run, panels = logs["arm"], window.panels
+    panels.runs.begin(live := Recording.live(run._header, run.bench))
+    live.append(run._data[:1200])
+    panels.timeline.span = 0.4
+    panels.timeline.follow()
+    drawn(window)
+    position = plot(window, "Position 1")
+    QTest.mouseClick(position.canvas.viewport(), Qt.MouseButton.RightButton, pos=pixel(position, 1))
+    drawn(window)
+    assert position.face.level == pytest.approx(np.mean(position.box.viewRange()[1]), abs=0.02)
+    panels.timeline.trigger.level = 1.0
+    for start in range(1200, 2000, 100):
+        live.append(run._data[start : start + 100])
+        panels.frame(0.2)
+    crossed = run["t"][np.argmax(run["q1"] >= 1.0)]
+    assert not panels.timeline.following and panels.timeline.now == crossed
+    assert panels.timeline.start == pytest.approx(crossed - 0.2)
+    assert panels.scope.notice.text() == "Caught q1 through 1.000"
 
 
 def test_replay_moves_the_drawing_and_the_readings(window, logs):
@@ -129,6 +168,7 @@ def test_time_axes_are_linked_and_cursors_give_differences(window, logs, tmp_pat
     until(lambda: not window.jobs.running)
     assert "already exists" in window.banner.text.text()
     window.files.export_picture(tmp_path / "view.png")
+    until(lambda: not window.jobs.running)
     assert QImage(str(tmp_path / "view.png")).width() == panels.width()
 
 
@@ -211,6 +251,12 @@ def test_a_screenshot_needs_no_display_but_the_window_does(logs, tmp_path):
     ):
         refused = command("gui", logs["arm"].path, *arguments)
         assert refused.returncode == 2 and words in refused.stderr
+
+
+def test_a_missing_system_library_is_named(tmp_path, monkeypatch):
+    (tmp_path / "libEGL.so.1").touch()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    assert "lacks a system library" in (reason := why_no_window()) and "libEGL" in reason
 
 
 def test_the_demo_arms_itself_in_the_window_and_reports(tmp_path):
