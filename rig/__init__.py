@@ -9,6 +9,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rig import analysis
     from rig._control.controller import Controller, Reference, State, signal
     from rig._device.driver import Device, Driver, Sample
     from rig._errors import RigError
@@ -45,6 +46,7 @@ __all__ = [
     "Sample",
     "State",
     "Twin",
+    "analysis",
     "fit",
     "load",
     "parameter",
@@ -81,6 +83,9 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     from rig._errors import refuse_shadows, suggest
 
+    if name == "analysis":
+        refuse_shadows("sim")
+        return importlib.import_module("rig.analysis")
     home = next((module for module, names in _HOMES.items() if name in names), None)
     if home is None:
         raise AttributeError(f"module 'rig' has no attribute '{name}'. {suggest(name, __all__)}")

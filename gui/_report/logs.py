@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 
+from gui._report.analysis import explanation
 from gui._report.datasheet import datasheet_sections
 from gui._report.page import Section, write_page
 from gui._report.run import comparison, run_name, run_sections
@@ -32,5 +33,6 @@ def write_report(
         sections.append(comparison(runs))
     for run in runs:
         prefix = f"{run_name(run)}: " if len(runs) > 1 else ""
-        sections += [dataclasses.replace(s, title=prefix + s.title) for s in run_sections(run)]
+        own = run_sections(run) + explanation(run)
+        sections += [dataclasses.replace(s, title=prefix + s.title) for s in own]
     write_page(path, title, sections, overwrite)

@@ -59,6 +59,11 @@ class Result:
     def __repr__(self) -> str:
         return f"{self.title} ({self.basis}): {self.text}"
 
+    @property
+    def matrices(self) -> tuple[np.ndarray, ...]:
+        """A, B, C and D of a linear model, for `scipy.signal.StateSpace` or `control.ss`."""
+        return tuple(self[name] for name in "ABCD")
+
     def to_dict(self) -> dict[str, Any]:
         """For JSON, without the signals. What is not finite is None; a complex value is a pair."""
         words = {"title": self.title, "text": self.text, "basis": self.basis}

@@ -10,13 +10,13 @@ from rig._file.section import BadKey, plain
 DEEPEST = 8
 
 
-def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
+def parse_settings(settings: Iterable[str], flag: str = "--set") -> dict[str, Any]:
     """`KEY=VALUE` from the command line. A value that is not TOML is text, such as `300 g`."""
     changes = {}
     for setting in settings:
         name, equals, text = setting.partition("=")
         if not equals or not name.strip() or not text.strip():
-            raise RigError(f"--set {setting}: write KEY=VALUE, such as joint.1.mass=0.3.")
+            raise RigError(f"{flag} {setting}: write KEY=VALUE, such as joint.1.mass=0.3.")
         try:
             changes[name.strip()] = tomllib.loads(f"value = {text}")["value"]
         except (ValueError, RecursionError):

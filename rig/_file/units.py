@@ -27,6 +27,26 @@ def _angles(unit: Any) -> float:
     return float(dict((1 * unit).to_root_units().unit_items()).get("radian", 0))
 
 
+def _parsed(given: str, example: str) -> Any:
+    given = re.sub(r"(?<=[^\W\d])[-.](?=[^\W\d])", " ", given)  # N-m, kg.m^2
+    given = re.sub(r"(?<=[A-Za-z])([23])\b", r"^\1", given)  # gcm2, m/s2
+    given = re.sub(r"\b(k?g)(c?m)(?=\^2|²)", r"\1 \2", given)
+    try:
+        if not _UNIT.fullmatch(given):
+            raise ValueError(given)
+        return _registry().parse_units("1" + given if given.startswith("/") else given)
+    except Exception:  # pint raises many kinds for text that it cannot parse
+        raise ValueError(f"{given!r} is not a known unit. Write it like {example}.") from None
+
+
+def dimensions(unit: str) -> tuple[dict[str, float], float]:
+    """A unit's power of each dimension, and its size in SI. Raises ValueError with the remedy."""
+    if unit in ("", "1"):
+        return {}, 1.0
+    parsed = _parsed(str(unit)[:_LONGEST], '"N m/rad"')
+    return dict(parsed.dimensionality), float((1 * parsed).to_base_units().magnitude)
+
+
 @lru_cache(maxsize=1024)
 def to_si(text: str, unit: str) -> float:
     """The number in `text`, such as "300 g", in `unit`. A bare number is in `unit` already.
@@ -42,16 +62,7 @@ def to_si(text: str, unit: str) -> float:
         raise ValueError(f"{text!r} has a comma. Write decimals with a point, like {example}.")
     if not given or given == unit:
         return number
-    given = re.sub(r"(?<=[^\W\d])[-.](?=[^\W\d])", " ", given)  # N-m, kg.m^2
-    given = re.sub(r"(?<=[A-Za-z])([23])\b", r"^\1", given)  # gcm2, m/s2
-    given = re.sub(r"\b(k?g)(c?m)(?=\^2|²)", r"\1 \2", given)
-    units = _registry()
-    try:
-        if not _UNIT.fullmatch(given):
-            raise ValueError(given)
-        source = units.parse_units("1" + given if given.startswith("/") else given)
-    except Exception:  # pint raises many kinds for text that it cannot parse
-        raise ValueError(f"{given!r} is not a known unit. Write it like {example}.") from None
+    units, source = _registry(), _parsed(given, example)
     target = units.parse_units(unit)
     if (source * units.standard_gravity).dimensionality == target.dimensionality and "N m" in unit:
         source *= units.standard_gravity  # datasheets write oz-in and kg-cm for torque

@@ -1,0 +1,92 @@
+"""Motion under an ideal constraint: a locked joint, or a tip that slides on a surface."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rig._analysis.linear import matrix
+from rig._analysis.result import Result, bars, figures
+from rig._analysis.state import COMPLEX_STEP, Array, Mechanism, Values
+from rig._errors import RigError
+from rig._file.bench import Bench
+
+_SLIP = 1e-3  # of the tip's speed: any more across the surface is an impact, or a departure
+
+
+def react(mass: Array, jacobian: Array, force: Array, bias: Array) -> tuple[Array, Array, Array]:
+    """v' and λ of M v' = force + Jᵀλ with J v' = −bias, and P M⁻¹, the slope of v' in force."""
+    n, count = len(mass), len(jacobian)
+    inverse = np.linalg.inv(np.block([[mass, -jacobian.T], [jacobian, np.zeros((count, count))]]))
+    solution = inverse @ np.r_[force, -bias]
+    return solution[:n], solution[n:], inverse[:n, :n]
+
+
+def constrained(
+    bench: Bench,
+    q: Values = None,
+    v: Values = None,
+    torque: Values = None,
+    *,
+    lock: int | None = None,
+    surface: ArrayLike | None = None,
+    curvature: float = 0.0,
+) -> Result:
+    """The acceleration and the reaction with joint `lock` clamped, or the tip on a `surface`.
+
+    `surface` is its normal, (x, y), towards the free side. It can only push. Its `curvature` is
+    in 1/m, positive for a bowl. A joint at rest has no dry friction here.
+    """
+    rig = Mechanism(bench)
+    (place, speed), held = rig.state(q, v), rig.torque(torque)
+    if (lock is None) == (surface is None):
+        raise RigError("Give one constraint: a joint to lock, or the normal of a surface.")
+    mass, force, bias = rig.mass(place), held - rig.bias(place, speed), 0.0
+    if lock is not None:
+        j = rig.joint(lock, "lock")
+        row, who, unit = np.eye(rig.n)[j], f"The lock on joint {lock}", rig.unit("{tau}", j)
+        if speed[j]:
+            raise RigError(f"v: joint {lock} is locked, so its speed must be 0.")
+    else:
+        normal = matrix(surface, "surface", (1, 2))[0]  # type: ignore[arg-type]
+        if not normal.any():
+            raise RigError(
+                "surface: has no direction. Give its normal, such as (0, 1) for a floor."
+            )
+        normal, tip = normal / np.hypot(*normal), rig.jacobian(place)
+        row, who, unit = normal @ tip, "The surface", "N"
+        mobility = tip @ np.linalg.solve(mass, tip.T)
+        if normal @ mobility @ normal <= 1e-12 * np.trace(mobility):
+            raise RigError(
+                f"At {rig.words(place)} the tip cannot move along that normal, so the reaction is "
+                "undefined: the links bear any load. Choose another posture."
+            )
+        sliding = float(np.hypot(*tip @ speed))
+        if abs(row @ speed) > _SLIP * sliding:
+            raise RigError(
+                f"v: moves the tip across the surface at {figures(row @ speed)} m/s. Give a "
+                "velocity along it."
+            )
+        turning = rig.jacobian(place + 1j * COMPLEX_STEP * speed).imag / COMPLEX_STEP
+        bias = normal @ turning @ speed - curvature * sliding**2
+    free = np.linalg.solve(mass, force)
+    a, (reaction,), slope = react(mass, row[None], force, np.array([bias]))
+    holds = lock is not None or reaction >= 0
+    if holds:
+        text = (
+            f"{who} pushes with {figures(reaction)} {unit}, and does no work. The acceleration is "
+            f"{rig.words(a, '{q}/s²')}, where it would be {rig.words(free, '{q}/s²')} free."
+        )
+    else:
+        text = (
+            f"The surface would have to pull with {figures(-reaction)} N, so the tip lifts off, "
+            f"with the free acceleration {rig.words(free, '{q}/s²')}."
+        )
+        a, reaction, slope = free, 0.0, np.linalg.inv(mass)
+    numbers: dict[str, Any] = {"acceleration": a, "reaction": reaction, "holds": bool(holds)}
+    numbers |= {"free_acceleration": free, "slope": slope[:, rig.motors]}
+    plots = [
+        bars({"free": free[j], "constrained": a[j]}, f"a{j + 1} ({rig.unit('{q}/s²', j)})")
+        for j in rig.joints
+    ]
+    return Result("Constraint", text, "exact", numbers, plots)

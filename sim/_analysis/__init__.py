@@ -1,0 +1,1 @@
+"""The analyses that run a controller or the simulated plant."""
