@@ -59,9 +59,9 @@ __all__ = [
 
 # Imported at first use, so that `import rig` loads neither numba nor Qt.
 _HOMES = {
-    "sim._fit.result": ('Fit',),
-    "sim._fit.fit": ('fit',),
-    "sim._replay.commands": ('replay',),
+    "sim._fit.result": ("Fit",),
+    "sim._fit.fit": ("fit",),
+    "sim._replay.commands": ("replay",),
     "rig._procedures.procedure": ("Procedure",),
     "sim._twin.twin": ("Twin",),
     "sim._conformance.suite": ("DriverTests",),
