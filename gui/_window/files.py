@@ -46,7 +46,7 @@ def ask_path(
 
 def save_picture(picture: QImage, path: Path, overwrite: bool) -> None:
     with new_file(path, overwrite) as draft:
-        if not picture.save(str(draft), "PNG"):
+        if not picture.save(str(draft), "PNG"):  # type: ignore[call-overload]
             raise RigError(f"Cannot write {path}. Choose another place.")
 
 

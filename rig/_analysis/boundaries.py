@@ -81,7 +81,7 @@ class Boundaries:
             stops[j] += np.minimum(rest[j], 0) * (q[j] > high - near[j])
         if self.wall:
             lever = self.lever(q)
-            yields = stack(*solve(*mass, lever[0], lever[1]))  # so that the joints' units cancel
+            yields = stack(*solve(*mass, *lever))  # so that the joints' units cancel
             push = (yields * (rest - stops)).sum(axis=0) / ((yields * lever).sum(axis=0) + 1e-300)
             wall = np.maximum(push, 0) * (self._depth(self._m, t, q) > -(near @ abs(lever)))
         return stops, wall

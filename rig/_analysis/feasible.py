@@ -87,8 +87,8 @@ def feasible_accelerations(bench: Bench, q: Values = None, v: Values = None) -> 
             text += ", so it cannot hold its whole travel." if loads[j] > strength[j] else "."
     names = [f"a{j + 1} ({rig.unit('{q}/s²', j)})" for j in rig.joints]
     if rig.n == 2:
-        outline = np.vstack([vertices, vertices[:1]]).T
-        curves = [Curve("feasible", *outline, "area"), Curve("no torque", *drift[:, None], "dots")]
+        x, y = np.vstack([vertices, vertices[:1]]).T
+        curves = [Curve("feasible", x, y, "area"), Curve("no torque", drift[:1], drift[1:], "dots")]
         plot = Plot(names[0], names[1], curves)
     else:
         line = np.linspace(*rig.span(0), 101)
@@ -129,7 +129,7 @@ def _reference(rig: Mechanism, duration: float | None) -> tuple[Array, Array, Ar
     for now in t.tolist():
         ticker.observe(sample, now)
         rows.append(tick.flat[fields])
-    q, v, a = np.moveaxis(rows, 0, -1)
+    q, v, a = np.moveaxis(np.array(rows), 0, -1)
     jump = None
     if abs(q[: rig.n, 0] - start).max() > 1e-3:
         jump = 0.0
@@ -185,15 +185,12 @@ def feasible_reference(bench: Bench, *, duration: float | None = None) -> Result
     peaks = [float(used[j].max()) if j in rig.motors else None for j in rig.joints]
     numbers: dict[str, Any] = {"feasible": not failures and jump is None, "jump_time": jump}
     numbers |= {"time": None, "joint": None, "limit": None, "peak_share": peaks}
-    text = (
-        ""
-        if jump is None
-        else (
+    text = ""
+    if jump is not None:
+        text = (
             f"The reference jumps at {jump:.3f} s, which no motor can follow: feedback must "
-            "close that "
-            "gap, and may saturate. "
+            "close that gap, and may saturate. "
         )
-    )
     if failures:
         k, j, limit = min(failures)
         numbers |= {"time": float(t[k]), "joint": j + 1, "limit": limit, "needed": request[j, k]}

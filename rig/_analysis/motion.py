@@ -71,7 +71,7 @@ def at_state(rig: Mechanism, q: Values, v: Values, torque: Values) -> Motion:
     tau = pair(rig.torque(torque))
     free = tau - pair(rig.bias(place, speed))
     place, speed = pair(place), pair(speed)
-    mass = terms(rig.m, *place, 0.0, 0.0)[:3]
+    mass = terms(rig.m, place[0], place[1], 0.0, 0.0)[:3]
     bodies = [
         SimpleNamespace(v=speed[j], sticks=p.static > 0, held=0, gap=0, torque=0.0)
         for j, p in enumerate(rig.m.joint)

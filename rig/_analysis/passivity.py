@@ -33,7 +33,7 @@ def _energy(reader: Reader, column: Column) -> Array:
     """The links' and springs', by the model."""
     q, v = (reader.joints(column, reader.prefix + name) for name in ("q", "v"))
     model = terms(reader.rig.m, q[0], q[1], 0.0, 0.0)
-    return kinetic(*model[:3], v[0], v[1]) + model[7]
+    return kinetic(*model[:3], *v) + model[7]
 
 
 def _target_work(reader: Reader, column: Column) -> Array | float:

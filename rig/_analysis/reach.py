@@ -75,7 +75,7 @@ def _affine(subject: Bench | System, q: Values, v: Values, holds: bool) -> _Affi
         return [*x[n:], *acceleration(m, full(x), held[0] - d1, held[1] - d2)[:n]]
 
     def motor(j: int) -> Field:
-        return lambda x: [*[0.0] * n, *solve(*terms(m, *full(x))[:3], 1.0 - j, j)[:n]]
+        return lambda x: [*[0.0] * n, *solve(*terms(m, *full(x))[:3], *np.eye(2)[j].tolist())[:n]]
 
     x, mass = [*place.tolist(), *speed.tolist()], rig.mass(place)
     rate, root = pace(jacobian(drift, x)), np.linalg.cholesky(mass / mass[-1, -1]).T
@@ -94,7 +94,7 @@ def _reachable(a: Array, b: Array) -> Array:
     """An orthonormal basis of the span of B, AB, ..., built a step at a time to stay sound."""
     basis, new = np.zeros((len(a), 0)), b
     while new.size and basis.shape[1] < len(a):
-        size = max(np.linalg.norm(new, 2), 1e-4)
+        size = max(float(np.linalg.norm(new, 2)), 1e-4)
         for _ in range(2):
             new = new - basis @ (basis.T @ new)
         u, sizes, _ = np.linalg.svd(new, full_matrices=False)
@@ -266,7 +266,7 @@ def zero_dynamics(
             f"Holding that leaves zero dynamics with eigenvalues {roots(values)} 1/s: "
             + {
                 "stable": "they are stable, so feedback linearisation of it is safe nearby.",
-                "unstable": "they are unstable, so a law that only linearises it lets the rest fall.",
+                "unstable": "they are unstable, so linearising it alone lets the rest fall.",
                 "undecided": "they are undecided, as one lies on the imaginary axis.",
             }[verdict]
         )

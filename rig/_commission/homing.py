@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -200,9 +201,13 @@ def _index(mover: Mover, j: int) -> Steps[float]:
     reach = min(_INDEX_REACH * mover.scale[j], 0.6 * _spacing(bench, j))
     mover.strayed = "ran on while looking for its index. Start it nearer to its home"
     mover.keep_within(j, start, reach + _OVERSHOOT * mover.scale[j])
+
+    def found_or(far: Callable[[], bool]) -> bool:
+        return far() or not math.isnan(mover.channel(name))
+
     for way in (1, -1):
         far = _past(mover, j, way, start + way * reach)
-        yield from mover.go(j, way, lambda far=far: far() or not math.isnan(mover.channel(name)))
+        yield from mover.go(j, way, partial(found_or, far))
         if not math.isnan(pulse := mover.channel(name)):
             yield from mover.release()
             mover.keep_within(j, 0.0, math.inf)

@@ -92,7 +92,7 @@ class Mover(Controller, contract=True):
             changes[f"joint.{j + 1}.motor.back_emf_compensation"] = 0
         modes = {motor.mode for motor in motors.values()}
         if modes == {"voltage"} or (modes == {"current"} and np.isnan(self._torques).all()):
-            self._output = modes.pop()  # type: ignore[assignment]
+            self._output = modes.pop()
         else:
             self._caps = np.nan_to_num(self._torques)
         self.loop = Loop(connection, [self], commissioning=bench.replace(changes))
@@ -218,7 +218,8 @@ class Mover(Controller, contract=True):
             if still or (steady.all() and not swinging.any()):
                 break
             if swinging.any() and waiting:
-                waiting, _ = None, waiting()
+                waiting()
+                waiting = None
             if self.t > end:
                 j = int(np.argmax(swinging | ~steady))
                 raise RigError(

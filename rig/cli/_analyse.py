@@ -80,7 +80,8 @@ def command(
         survey = of_run(_excerpt(subject, start, end), passivity, ring_down)
         named = {"passivity": passivity, "ring_down": ring_down}
     else:
-        subject, state = load_rig(file, settings), [_values(x) for x in (at, velocity, torque)]
+        subject = load_rig(file, settings)
+        state = _values(at), _values(velocity), _values(torque)
         survey = of_rig(subject, *state, _values(zeros_of), duration)
         named = {"zero_dynamics": zeros_of}
         if lock is not None or surface:

@@ -59,7 +59,7 @@ def lyapunov(
     rest, shape, value = loop.rest, loop.metric(), given
     on_target = len(rest) == 2 * n and abs(rest[:n] - loop.target).max() < 1e-9
     if candidate is None and on_target and loop.kind in ("passivity", "impedance"):
-        name, value = "storage", lambda z: loop.answer(z).storage  # type: ignore[assignment]
+        name, value = "storage", lambda z: loop.answer(z).storage
     elif candidate is None:
         if (verdict := spectrum(loop.linear)["verdict"]) != "stable":
             raise RigError(
@@ -67,7 +67,7 @@ def lyapunov(
                 "function for it. Give a candidate, or change the gains."
             )
         shape = solve_continuous_lyapunov(loop.linear.a.T, -pace(loop.linear.a) * shape)
-        name, value = "quadratic", lambda z: (z - rest) @ shape @ (z - rest)  # type: ignore[assignment]
+        name, value = "quadratic", lambda z: (z - rest) @ shape @ (z - rest)
     return _check(rig, name, value, loop.rates, rest, loop.linear, shape)
 
 
@@ -172,7 +172,7 @@ def contraction(
     rates: Function
     if isinstance(subject, System):
         subject._point(centre)
-        rates, weight = lambda z: np.array(subject.drift(z), float), np.eye(size)
+        rates, weight = lambda z: np.array(subject.drift(z.tolist()), float), np.eye(size)
     elif closed:
         loop = loop_of(subject, closed, None)
         rates, weight, centre = loop.rates, loop.metric(), loop.rest

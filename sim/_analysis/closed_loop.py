@@ -36,7 +36,7 @@ def free_rates(rig: Mechanism, x: Array, torque: Array) -> Array:
     """x' under a torque at the joints, with only the friction that has a slope."""
     q, v = pair(x[: rig.n]).tolist(), pair(x[rig.n : 2 * rig.n]).tolist()
     f1, f2 = pair(torque) - drag(rig.m, *v)
-    return np.array([*v[: rig.n], *acceleration(rig.m, (*q, *v), f1, f2)[: rig.n]])  # type: ignore[arg-type]
+    return np.array([*v[: rig.n], *acceleration(rig.m, (*q, *v), f1, f2)[: rig.n]])
 
 
 def _in_the_loop(a: Array, plant: int) -> Array:
@@ -105,8 +105,7 @@ class ClosedLoop:
             z = z + step / max(abs(step[:n]).max() / 0.3, 1.0)
         raise RigError(
             f"The closed loop has no rest near {self.rig.words(self.target)} with its motors "
-            "inside "
-            "their limits. Choose a posture that they can hold."
+            "inside their limits. Choose a posture that they can hold."
         )
 
     def _refuse_kinks(self, a: Array) -> None:

@@ -110,17 +110,19 @@ def phase_portrait(
         faults += fault
     lines = {"energy": _joined(contours), "motion": _joined(paths)}
     flat = np.where(abs(lines["motion"][0] - middle) <= half, lines["motion"], np.nan)
-    first = np.array([path[:, 0] for path in paths]).T
-    curves = [Curve("equal energy", *lines["energy"], "faint"), Curve("motion", *flat)]  # type: ignore[misc]
-    plots = [Plot(*plane.labels, [*curves, Curve("start", *first, "dots")])]  # type: ignore[misc]
+    x, y = np.array([path[:, 0] for path in paths]).T
+    curves = [
+        Curve("equal energy", *lines["energy"])._replace(style="faint"),
+        Curve("motion", *flat),
+    ]
+    plots = [Plot(*plane.labels, [*curves, Curve("start", x, y, "dots")])]
     what = "the closed loop" if closed else "the other joint clamped" if n == 2 else "no torque"
     text = f"Joint {j + 1}'s motion from {len(starts)} starts, with {what}."
     if plane.turns:
         text += (
             f" It takes {figures(np.ptp(potential))} J to go over the top, or "
             f"{figures(plane.speed)} rad/s at the bottom. Angles a turn apart are one state, so "
-            "the "
-            "plane is a cylinder."
+            "the plane is a cylinder."
         )
         wrapped = [
             curve._replace(x=np.sin(x), y=-np.cos(x), z=v)
@@ -167,8 +169,7 @@ def attraction(
     if not arrives(0.0, 0.0):
         raise RigError(
             f"Started on its target {rig.words(target)}, the loop does not stay there, so it has "
-            "no "
-            "region of attraction. Check its stability and its steady error."
+            "no region of attraction. Check its stability and its steady error."
         )
     shares = np.linspace(-1, 1, count)
     grid = np.array([[arrives(wide * x, fast * y) for x in shares] for y in shares])
@@ -185,10 +186,8 @@ def attraction(
     text = (
         f"From rest, the controller brings joint {j + 1} to {rig.words(target)} from offsets of "
         f"{figures(reach[0])} to {figures(reach[1])} {unit}. It arrives within {duration:g} s, "
-        "with "
-        f"no fault, from {grid.sum()} of {grid.size} starts up to {figures(wide)} {unit} away at "
-        "up "
-        f"to {figures(fast)} {unit}/s."
+        f"with no fault, from {grid.sum()} of {grid.size} starts up to {figures(wide)} {unit} away "
+        f"at up to {figures(fast)} {unit}/s."
     )
     x, y = np.meshgrid(target[j] + wide * shares, fast * shares)
     curves = [

@@ -168,7 +168,7 @@ def fault_run(twin: Twin, seed: int, log: Path, checksummed: bool = True) -> Ver
         due = law._struck + allowed if kind in _CUT_OFF else due
         link.sleep_until(link.now() + 2 * allowed)
 
-    name, problems = outcome.fault and outcome.fault.name, []
+    name, problems = outcome.fault.name if outcome.fault else None, []
     if watched.last_driven > due and (watchdog or kind not in _CUT_OFF):
         problems.append(f"a motor was driven {watched.last_driven - due:.4f} s too long")
     for j, joint in enumerate(bench.joint):

@@ -46,7 +46,7 @@ def test_an_unknown_motor_becomes_a_rig_file_of_its_own():
     assert measured.joint[0].motor.resistance == pytest.approx(2.4, rel=0.01)
     assert rig.Model(measured).mass([0]) == pytest.approx(0.0081, rel=0.03)
     assert Path("rig.toml").read_text() == GEARMOTOR + BRIEF
-    with pytest.raises(rig.RigError, match="measured.toml"):
+    with pytest.raises(rig.RigError, match=r"measured\.toml"):
         measure("speed", "--out", "measured.toml")
 
 
