@@ -151,6 +151,10 @@ class History:
         a, b = a + int(np.searchsorted(t, start)), a + int(np.searchsorted(t, end, "right"))
         return np.array([level.take(level.low[self._at[name]], a, b) for name in names])
 
+    def column(self, name: str) -> Rows:
+        """Of a history made `whole`, without a copy."""
+        return self._levels[0].low[self._at[name]]
+
     def holds(self, t: float) -> bool:
         """Whether every sample from `t` on is still here."""
         return self._reaches(self._levels[0], t)

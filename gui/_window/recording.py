@@ -10,6 +10,7 @@ import numpy as np
 
 from gui._station.shadow import shadow_channels
 from gui._window.history import Envelope, History
+from rig._analysis.signals import Derived
 from rig._errors import RigError
 from rig._file.bench import Bench
 from rig._log.channel import Channel
@@ -58,13 +59,16 @@ class Recording:
         self.channels: dict[str, Channel] = {}
         self._formulas = _formulas(header)
         self._derived_channels = [header.channels[0], *self._formulas]
+        self._analysis = Derived(header, bench)
+        self._analysed = [header.channels[0], *self._analysis.channels]
         self._histories: list[History] = []
         self._home: dict[str, History] = {}
 
     @classmethod
     def live(cls, header: Header, bench: Bench, path: Path | None = None) -> Self:
         self = cls(header, bench, path)
-        for channels in (header.channels, self._derived_channels, shadow_channels(bench)):
+        shadow = shadow_channels(bench)
+        for channels in (header.channels, self._derived_channels, shadow, self._analysed):
             self._add(History.live(channels))
         return self
 
@@ -77,6 +81,7 @@ class Recording:
         channels = run._header.channels
         self._add(History.whole(channels, run._data.T, lambda done: progress(0.7 + 0.25 * done)))
         self._add(History.whole(self._derived_channels, self._derive(run.__getitem__)))
+        self.channels |= {channel.name: channel for channel in self._analysed}
         self.note(run.events)
         self.fault = run.fault
         return self
@@ -99,9 +104,13 @@ class Recording:
         return self._histories[0].end
 
     def append(self, rows: Rows) -> None:
-        logged, derived, _ = self._histories
+        def column(name: str) -> Rows:
+            return rows[:, logged._at[name]]
+
+        logged, derived, _, analysed = self._histories
         logged.append(rows)
-        derived.append(self._derive(lambda name: rows[:, logged._at[name]]).T)
+        derived.append(self._derive(column).T)
+        analysed.append(np.vstack([column("t"), self._analysis(column)]).T)
 
     def append_shadow(self, rows: Rows) -> None:
         self._histories[2].append(rows)
@@ -110,7 +119,16 @@ class Recording:
         self.marks.extend(event for event in events if event["kind"] in _MARKED)
 
     def envelope(self, name: str, start: float, end: float, columns: int) -> Envelope:
+        if name not in self._home:
+            self._analyse(name)
         return self._home[name].envelope(name, start, end, columns)
+
+    def _analyse(self, name: str) -> None:
+        """Work out one signal of an opened log. All of them at once would double its memory."""
+        logged = self._histories[0]
+        values = Derived(self.header, self.bench)(logged.column, [name])
+        channels = [self._analysed[0], self.channels[name]]
+        self._add(History.whole(channels, np.vstack([logged.column("t"), values])))
 
     def samples(self, names: list[str], start: float, end: float) -> Rows:
         """Logged channels over a stretch of time, a row a name."""

@@ -78,13 +78,10 @@ def feasible_accelerations(bench: Bench, q: Values = None, v: Values = None) -> 
     )
     text = f"At {rig.words(place)} and {rig.words(speed, '{q}/s')}, it can accelerate {spans}"
     text += "." if rig.n == 1 else ", but only in the combinations plotted."
-    for j in rig.motors:
-        if loads[j]:
-            text += (
-                f" Holding the worst posture takes {100 * loads[j] / strength[j]:.0f} % of motor "
-                f"{j + 1}"
-            )
-            text += ", so it cannot hold its whole travel." if loads[j] > strength[j] else "."
+    if loaded := {j: loads[j] / strength[j] for j in rig.motors if loads[j]}:
+        uses = listed(f"{100 * used:.0f} % of motor {j + 1}" for j, used in loaded.items())
+        text += f" Holding the worst posture takes {uses}"
+        text += ", so it cannot hold its whole travel." if max(loaded.values()) > 1 else "."
     names = [f"a{j + 1} ({rig.unit('{q}/s²', j)})" for j in rig.joints]
     if rig.n == 2:
         x, y = np.vstack([vertices, vertices[:1]]).T

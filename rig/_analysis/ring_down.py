@@ -87,7 +87,7 @@ def _extremes(t: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # A flat top with counts can show as two peaks.
     peaks = [k for n, (k, way) in enumerate(turns) if n == 0 or way != turns[n - 1][1]]
     if len(peaks) < _FEWEST:
-        raise RigError(f"it turns back {len(peaks)} time(s), and a ring-down needs {_FEWEST}.")
+        raise RigError(f"it has {len(peaks)} turning point(s), and a ring-down needs {_FEWEST}.")
     width, found = max(int(np.median(np.diff(peaks)) / 5), 1), []
     for k in peaks:
         near = slice(max(k - width, 0), k + width + 1)

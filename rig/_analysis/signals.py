@@ -1,5 +1,7 @@
 """The analyses that vary with time, as channels for the window."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rig._analysis.causes import acceleration_signals, contact_signals
@@ -61,15 +63,18 @@ class Derived:
             if name not in self._logged and not name.endswith(_LEFT_OUT)
         }
 
-    def __call__(self, column: Column) -> Array:
+    def __call__(self, column: Column, names: Sequence[str] = ()) -> Array:
+        """Of all its channels, unless `names` chooses some."""
+        names = names or [channel.name for channel in self.channels]
         count, margin = len(column("t")), self._reader.margin
-        rows = np.empty((len(self.channels), count))
-        for start in range(0, count * bool(self.channels), 1 << 14):
+        rows = np.empty((len(names), count))
+        for start in range(0, count * bool(names), 1 << 14):
             part = slice(start, start + (1 << 14))
             block = {}
             for name in self._needs:
                 new = column(name)[part]
-                block[name] = np.r_[self._tail.get(name, np.full(2 * margin + 1, new[0])), new]
+                tail = self._tail[name] if self._tail else np.full(2 * margin + 1, new[0])
+                block[name] = np.concatenate([tail, new])
             self._tail = {name: values[-2 * margin - 1 :] for name, values in block.items()}
             with np.errstate(all="ignore"):
                 found = self._derive(block.__getitem__)
@@ -77,5 +82,5 @@ class Derived:
             if "passivity_excess" in found:
                 made = excess(np.nan_to_num(found["passivity_excess"]), self._excess)
                 found["passivity_excess"], self._excess = made, made[-1]
-            rows[:, part] = list(found.values())
+            rows[:, part] = [found[name] for name in names]
         return rows

@@ -11,7 +11,7 @@ from rig._file.units import number
 from rig._log.run import Run
 from rig._loop.program import knots
 from rig._model.friction import drag, dry_level
-from rig._model.mechanisms import terms, tip
+from rig._model.mechanisms import Terms, terms, tip
 from rig._model.parameters import describe
 from rig._model.record import JOINTS, Rec
 from rig._tick.reference import Q
@@ -112,16 +112,20 @@ class Mechanism:
         )
         return text if self.n == 1 else f"({text})"
 
+    def _still(self, q: Array) -> Terms:
+        q1, q2 = pair(q)
+        return terms(self.m, q1, q2, 0.0, 0.0)
+
     def mass(self, q: Array) -> Array:
-        m11, m12, m22 = terms(self.m, *pair(q), 0.0, 0.0)[:3]
+        m11, m12, m22 = self._still(q)[:3]
         return np.array([[m11, m12], [m12, m22]])[: self.n, : self.n]
 
     def load(self, q: Array) -> Array:
         """The torque that holds a posture against gravity and springs."""
-        return np.array(terms(self.m, *pair(q), 0.0, 0.0)[5 : 5 + self.n])
+        return np.array(self._still(q)[5 : 5 + self.n])
 
     def potential(self, q: Array) -> float:
-        return float(terms(self.m, *pair(q), 0.0, 0.0)[7])
+        return float(self._still(q)[7])
 
     def stiffness(self, q: Array) -> Array:
         steps = 1j * COMPLEX_STEP * np.eye(self.n)

@@ -29,7 +29,8 @@ def decelerations(m: Rec) -> list[tuple[float, float]]:
         strength = min(p.max_torque, p.gain * min(p.max_current, stalled))
         own = (p.lowest + (p.highest - p.lowest) * _POSTURES)[:, None]
         other = np.pi * (2 * _POSTURES - 1)
-        model = terms(m, *((own, other) if j == 0 else (other, own)), 0.0, 0.0)
+        q1, q2 = (own, other) if j == 0 else (other, own)
+        model = terms(m, q1, q2, 0.0, 0.0)
         load = np.broadcast_to(model[5 + j], (len(own), len(other)))
         inertia, half = np.max(model[2 * j]), len(own) // 2
         pulls = load[: half + 1].max(), -load[half:].min()  # towards each end, in its half

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
 from rig._analysis.linear import Linear, pace
@@ -41,7 +42,7 @@ def free_rates(rig: Mechanism, x: Array, torque: Array) -> Array:
 
 def _in_the_loop(a: Array, plant: int) -> Array:
     """The states that the first few, which are the plant's, both move and feel."""
-    linked = np.isfinite(shortest_path(abs(a) > 1e-8, unweighted=True))
+    linked = np.isfinite(shortest_path(csr_array(abs(a) > 1e-8), unweighted=True))
     return np.flatnonzero(linked[:plant].any(axis=0) & linked[:, :plant].any(axis=1))
 
 

@@ -187,7 +187,8 @@ def mobility(
     if singular.any():
         raise RigError(
             f"At {hertz[singular][0]:.6g} Hz the dynamic stiffness is singular: that is an "
-            "undamped mode, and the mobility is undefined. Leave that frequency out, or add damping."
+            "undamped mode, and the mobility is undefined. Leave that frequency out, or add "
+            "damping."
         )
     y = lever @ np.linalg.solve(s[:, None, None] * np.eye(len(a)) - a, b @ lever.T)[:, n : 2 * n]
     sentences, sizes_plot, phases = [], [], []
