@@ -5,6 +5,7 @@ import pytest
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("PYTEST_QT_API", "pyside6")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tests run side by side
+os.environ.pop("PYTEST_ADDOPTS", None)  # they are this run's, and some tests start pytest again
 
 try:
     import PySide6.QtWidgets  # noqa: F401

@@ -17,6 +17,11 @@ from rig._file.section import BadKey, choose
 
 C = TypeVar("C", bound=Configurable)
 
+# These describe our own firmware, and may stay in a file whose driver.kind is changed.
+_FIRMWARE_KEYS = {
+    f"driver.{name}" for name in ("board", "bridge", "current_sensor", "supply_divider")
+}
+
 
 @cache
 def entry_points(group: str) -> dict[str, importlib.metadata.EntryPoint]:
@@ -59,10 +64,11 @@ def create(bench: Bench, table: str, base: type[C]) -> C:
     """The controller or driver that a table names, with the table's values."""
     section = getattr(bench, table)
     kind = find(bench, table, base, section.kind)
+    spare = bench._leftovers | _FIRMWARE_KEYS
     given = {
         name: value
         for name, value in section.model_extra.items()
-        if name in parameters_of(kind) or f"{table}.{name}" not in bench._leftovers
+        if name in parameters_of(kind) or f"{table}.{name}" not in spare
     }
     try:
         owner = kind()

@@ -82,7 +82,10 @@ class Backlash(Procedure):
             return results
         if self._on_motor:
             results["hysteresis_loss"] = Value(float(np.trapezoid(push, q)) / self.cycles)
-        stretch = (trace[f"q_ref{evidence.joint + 1}"] - trace.q)[loop][firm]
+        # While unwinding, gears that lose power hold more than the motor gives.
+        target = trace[f"q_ref{evidence.joint + 1}"][loop]
+        firm &= np.gradient(target) * (target - q) > 0
+        stretch = (target - q)[firm]
         rendered = regress(push[firm], stretch, np.sign(stretch), 1.0)[0]
         results["rendered_stiffness"] = rendered.widened(0.005)
         if evidence.motor and evidence.motor.known:

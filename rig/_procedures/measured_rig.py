@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rig._file.edit import edited
-from rig._file.paths import leaves
+from rig._file.edit import edited, relocated
 from rig._model.mechanisms import terms
 from rig._model.parameters import describe
 from rig._procedures.datasheet import Datasheet
@@ -26,7 +25,6 @@ _KEYS = {
     "viscous_friction": "friction.viscous",
     "stribeck_speed": "friction.stribeck_speed",
 }
-_FILES = ("measure.tests", "controller.kind", "driver.kind", "reference.file")
 _FAINT = 2.0  # half-widths: a value nearer to 0 than this is written as 0
 
 
@@ -39,21 +37,7 @@ def measured_text(sheet: Datasheet, settings: Mapping[str, Any], folder: Path) -
         # A simulation of this file must be of what was measured, not of what was hidden.
         rest = {n: table for n, table in joints.items() if n != str(bench.measure.joint)}
         changes["sim.joint"] = rest or None
-
-    def moved(name: str) -> str:
-        """The files that a rig file names are found from its own folder."""
-        file, colon, rest = name.rpartition(":") if ".py:" in name else (name, "", "")
-        path = bench._locate(file)
-        same = path.parent.resolve() == (folder / file).parent.resolve()
-        return name if same or not path.is_file() else f"{path.resolve().as_posix()}{colon}{rest}"
-
-    for key, name in leaves(bench._resolved()):
-        if (
-            key in _FILES
-            and (new := [*map(moved, name)] if key == _FILES[0] else moved(name)) != name
-        ):
-            changes[key] = new
-    return edited(bench._path, changes)
+    return edited(bench._path, changes | relocated(bench, folder))
 
 
 def measured_keys(sheet: Datasheet) -> dict[str, float | None]:

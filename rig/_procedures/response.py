@@ -18,6 +18,7 @@ from rig._procedures.shaft import Shaft
 from rig._procedures.statistics import Value, regress
 
 _REPEAT = 2.0  # s, after which the multisine repeats
+_TAIL = 0.1  # of a repeat: it keeps the stop out of the last one
 _LINES = 16
 _COHERENT = 0.9
 
@@ -56,7 +57,7 @@ class Response(Procedure):
         )
         for effort in carrier:
             repeat, share = divmod((shaft.t - began) / _REPEAT + 0.5 / len(wave), 1)
-            if repeat > self.periods:
+            if repeat + share > self.periods + 1 + _TAIL:
                 break
             shaft.phase = int(repeat)  # the first repeat only settles
             yield effort + wave[int(share * len(wave))]

@@ -27,15 +27,25 @@ class Rough:
     resistance: float = 0.0  # of a voltage drive whose current is measured
 
 
+def capped(bench: Bench) -> Bench:
+    """With a `max_voltage` for each unknown motor that lacks one."""
+    caps = {
+        f"joint.{n}.motor.max_voltage": _BLIND_DUTY * motor.supply
+        for n, joint in enumerate(bench.joint, 1)
+        if (motor := joint.motor) and motor.mode == "voltage" and motor.supply
+        if not (motor.known or motor.max_voltage)
+    }
+    return bench.replace(caps) if caps else bench
+
+
 def effort_cap(bench: Bench, j: int) -> float:
     """The most effort that the rig file allows, in the drive's unit."""
     motor = bench.joint[j].motor
     if motor is None:
         return 0.0
     gain = motor.gear_ratio * (motor.torque_constant or math.nan)
-    duty = 1.0 if motor.known else _BLIND_DUTY
     name, cap = {
-        "voltage": ("max_voltage", motor.max_voltage or (motor.supply or 0) * duty),
+        "voltage": ("max_voltage", motor.max_voltage or motor.supply),
         "current": ("max_current", motor.max_current or (motor.max_torque or 0) / gain),
         "torque": ("max_torque", motor.max_torque or (motor.max_current or 0) * gain),
     }[motor.mode]

@@ -23,7 +23,7 @@ from rig._procedures.findings import analysed
 from rig._procedures.probe import Limbering, Nudges
 from rig._procedures.procedure import Procedure, Skip
 from rig._procedures.script import TURNED, Script
-from rig._procedures.shaft import Shaft
+from rig._procedures.shaft import Shaft, capped
 
 _STATES = {
     False: "The shaft must be FREE, with nothing in the arm's way.",
@@ -49,7 +49,7 @@ def connection_to(bench: Bench, port: str | None) -> Connection | None:
     """None where no device is named, so that the simulated plant stands in."""
     portless = create(bench, "driver", Driver).default_baud is None
     named = port or bench.driver.port or portless
-    return Connection(bench, port) if named and plain(bench.driver.kind) != "sim" else None
+    return Connection(capped(bench), port) if named and plain(bench.driver.kind) != "sim" else None
 
 
 def simulated_plant(bench: Bench, held: bool) -> Connection:
@@ -68,6 +68,7 @@ def measure(
     operator: Operator | None = None,
 ) -> Datasheet:
     """Run the tests, on the simulated plant if there is no `connection`. Logs go in `folder`."""
+    bench = capped(bench)
     with contextlib.ExitStack() as stack:
 
         def connect(held: bool) -> Connection:
