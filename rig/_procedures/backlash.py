@@ -84,9 +84,12 @@ class Backlash(Procedure):
             results["hysteresis_loss"] = Value(float(np.trapezoid(push, q)) / self.cycles)
         # While unwinding, gears that lose power hold more than the motor gives.
         target = trace[f"q_ref{evidence.joint + 1}"][loop]
-        firm &= np.gradient(target) * (target - q) > 0
+        rate = np.gradient(target)
+        firm &= rate * (target - q) > 0
+        firm &= np.abs(target - q) > _FIRM * _STRETCH  # leaves out the blow as the teeth meet
         stretch = (target - q)[firm]
-        rendered = regress(push[firm], stretch, np.sign(stretch), 1.0)[0]
+        # The rate takes up the link's delay, and the sign takes up friction.
+        rendered = regress(push[firm], stretch, rate[firm], np.sign(stretch), 1.0)[0]
         results["rendered_stiffness"] = rendered.widened(0.005)
         if evidence.motor and evidence.motor.known:
             asked = trace.held(f"tau_request{evidence.joint + 1}")[loop][firm]
