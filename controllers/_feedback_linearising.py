@@ -3,6 +3,7 @@
 import numpy as np
 
 from controllers._compensation import compensate, compensation_share
+from controllers._saturation import ease, nearest
 from rig._control.controller import Compiled, by_joint, signal
 from rig._file.parameters import parameter
 from rig._jit import jitable, kernel
@@ -30,15 +31,20 @@ def _law(tick: Array, model: Array, gains: Array, memory: Array, signals: Array)
         return
     # Keep the load held, and shorten ν without turning it.
     u1, u2 = compensate(s, m, 0, hold1, nu1, friction), compensate(s, m, 1, hold2, nu2, friction)
-    signals[0] = share = feasible_share(s, m, u1, u2, all1 - u1, all2 - u2)
-    u1, u2 = u1 + share * (all1 - u1), u2 + share * (all2 - u2)
+    add1, add2 = all1 - u1, all2 - u2
+    u1, u2 = nearest(s, u1, u2)
+    signals[0] = share = feasible_share(s, m, u1, u2, add1, add2)
+    u1, u2 = u1 + share * add1, u2 + share * add2
     # One saturated joint need not slow the other: each takes what else of its ν still fits.
     for j in range(int(m.n)):
         rest = (1 - share) * (nu1 if j == 0 else nu2)
         add1, add2 = (m11 * rest, s.m12 * rest) if j == 0 else (s.m12 * rest, m22 * rest)
         more = feasible_share(s, m, u1, u2, add1, add2)
         u1, u2 = u1 + more * add1, u2 + more * add2
-    a.request, b.request = u1, u2
+    # A joint that cannot hold its load is left at its limit, and the other tracks by itself.
+    alone1, alone2 = nearest(s, all1, all2)
+    held = ease(s, m)
+    a.request, b.request = alone1 + held * (u1 - alone1), alone2 + held * (u2 - alone2)
 
 
 @jitable

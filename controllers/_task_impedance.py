@@ -3,6 +3,7 @@
 import numpy as np
 
 from controllers._compensation import compensate, compensation_share
+from controllers._saturation import ease
 from rig._control.controller import Compiled, by_joint, signal
 from rig._file.bench import Bench
 from rig._file.parameters import parameter, vector
@@ -43,7 +44,7 @@ def _law(tick: Array, model: Array, gains: Array, memory: Array, signals: Array)
     p1, p2 = _self_motion(s, x1, x2, y1, y2)
     pull1, pull2 = x1 * fx + y1 * fy + self_damping * p1, x2 * fx + y2 * fy + self_damping * p2
     # In saturation the force is shortened, and so keeps its direction.
-    share = feasible_share(s, m, a.load, b.load, pull1, pull2)
+    share = 1 - ease(s, m) * (1 - feasible_share(s, m, a.load, b.load, pull1, pull2))
     a.request = compensate(s, m, 0, a.load + share * pull1, pull1, friction)
     b.request = compensate(s, m, 1, b.load + share * pull2, pull2, friction)
     signals[0], signals[1] = x, y

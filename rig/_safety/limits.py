@@ -89,8 +89,7 @@ def _supply_share(s: Rec, m: Rec, base1: float, base2: float, add1: float, add2:
 
 @jitable
 def _joint_share(joint: Rec, base: float, add: float) -> float:
-    # A joint that cannot even give `base` has nothing left to protect.
-    if add == 0 or not joint.tau_min - _EDGE <= base <= joint.tau_max + _EDGE:
+    if add == 0:
         return 1.0
     return clip(((joint.tau_max if add > 0 else joint.tau_min) - base) / add, 0.0, 1.0)
 

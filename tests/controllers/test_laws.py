@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import rig
-from tests.support.rigs import DC_MOTOR, IDEAL, build, point_pendulum, rods
+from tests.support.rigs import DC_MOTOR, IDEAL, build, point_pendulum, preset, rods
 
 LINEARISING = {"kind": "feedback-linearising", "kp": 100, "kd": 20}
 SINE = {"kind": "sine", "amplitude": [0.6, 0.8], "frequency": [0.4, 0.7], "approach_speed": 1}
@@ -49,12 +49,20 @@ def test_in_saturation_linearising_holds_the_load_first():
     assert errors(run)[:, -1] == approx([0, 0], abs=1e-6)
 
 
+def test_an_elbow_that_can_just_hold_its_load_does_not_make_the_shoulder_chatter():
+    bench = preset("two-link", {"joint.1.motor.max_current": 1.5, "joint.2.motor.max_voltage": 1.5})
+    run = rig.simulate(bench, duration=8)
+    assert run.summary["saturated_time"][1] > 2
+    assert run.summary["rms_error"][0] < 0.1 and run.summary["rms_error"][1] > 0.5
+    assert (abs(np.diff(run["tau_sent1"])) > 0.25 * run["tau_max1"][1:]).sum() < 20
+
+
 def test_a_shoulder_that_cannot_lift_leaves_the_elbow_in_control():
     changes = limited(5, 20) | {"joint.1.friction.viscous": 2}
     law = LINEARISING | {"friction_compensation": 0}
     run = rig.simulate(rods(changes, controller=law, reference={"position": [1.5, 0.3]}))
     assert run["tau1"][-1] == approx(5, rel=0.01) and run["q1"][-1] < 0.5
-    assert abs(errors(run)[1, -1]) < 0.2
+    assert abs(errors(run)[1, -1]) < 0.01
 
 
 @pytest.mark.parametrize("changes", [{}, limited(14, 2.6)], ids=["free", "saturated"])

@@ -152,7 +152,7 @@ def test_the_feasible_share_stops_at_the_first_joint_to_saturate():
     tick = Tick(two_motors()).sample()
     assert feasible_share(tick.s, tick.m, 0.2, 0, 4, -2) == pytest.approx(0.25)
     assert feasible_share(tick.s, tick.m, 0.2, 0, 0.1, -0.1) == 1
-    assert feasible_share(tick.s, tick.m, 5, 0, 1, 0) == 1  # it has nothing left to protect
+    assert feasible_share(tick.s, tick.m, 5, 0, 1, 0) == 0
 
 
 def test_a_limit_inside_the_drive_is_shown_and_timed():
