@@ -123,6 +123,6 @@ def _blame(reader: Reader, column: Column, rows: Array, j: int, found: dict[str,
     errors = errors - reader.joints(lambda name: column(name)[rows[:1]], "q")
     return (
         f"The reference itself needs only {figures(need[k])} {unit} then, so feedback asks for "
-        f"the rest, on an error of {rig.words(errors[:, 0])}. Glide instead of stepping, or lower "
-        f"the gains, or {REMEDIES[limit]}."
+        f"the rest, on an error of {rig.words(errors[:, 0])}. Glide instead of stepping, check "
+        f"the model, lower the gains, or {REMEDIES[limit]}."
     )

@@ -214,7 +214,7 @@ def sensitivity(
         found[key] = {"value": value, "relative": relative, "converged": converged}
         found[key]["slope"] = relative * baseline / value.item() if value.size == 1 else None
     sound = {key: each["relative"] for key, each in found.items() if each["converged"]}
-    ranked = sorted(sound, key=lambda key: -abs(sound[key]))
+    ranked = sorted(filter(sound.get, sound), key=lambda key: -abs(sound[key]))
     text = f"{name[0].upper() + name[1:] if callable(of) else name} is {figures(baseline)}. "
     if ranked:
         effects = listed(f"{sound[key]:+.3g} % for {key}" for key in ranked[:3])

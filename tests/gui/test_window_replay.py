@@ -53,6 +53,27 @@ def window(qtbot):
     window.close()
 
 
+def test_an_analysis_is_a_signal_that_can_be_found_and_plotted(window, logs):
+    run, scope = logs["pendulum"], opened(window, logs["pendulum"].path).scope
+    QTest.keyClick(window, Qt.Key.Key_5, Qt.KeyboardModifier.ControlModifier)
+    QTest.keyClicks(scope.finder.search, "a1_gravity")
+    QTest.keyClick(scope.finder.search, Qt.Key.Key_Return)
+    drawn(window)
+    assert [(p.chart.traces[0].name, p.chart.unit) for p in scope.plots] == [
+        ("a1_gravity", "rad/s^2")
+    ]
+    # The preset's −m g l sin q over its inertia, the rotor's included.
+    pull = -0.12 * 9.81 * 0.15 / (0.0004 + 0.12 * 0.15**2 + 3e-5) * np.sin(run["true_q1"])
+    whole = Recording.open(run.path, lambda done: None)
+    whole.envelope("a1_gravity", 0, 2, 100)
+    live = Recording.live(run._header, run.bench)
+    for rows in np.array_split(run._data, 61):
+        live.append(rows)
+    for recording in (whole, live):
+        shown = [recording.at(run["t"][k])["a1_gravity"] for k in (400, 1000, 1900)]
+        assert shown == pytest.approx(pull[[400, 1000, 1900]], abs=0.05)
+
+
 def plot(window, title):
     return next(plot for plot in window.panels.scope.plots if plot.chart.title == title)
 
