@@ -1,8 +1,8 @@
 """`rig fit` on real recordings, each from a rough rig file.
 
-    python benchmarks/fit.py [FOLDER]        # or set TORQUEBENCH_DATA
+    python -m benchmarks.fit [FOLDER]        # or set TORQUEBENCH_DATA
 
-docs/fit.md says where the recordings come from, and how the folder is laid out.
+docs/performance.md says where the recordings come from, and how the folder is laid out.
 """
 
 import json
@@ -135,7 +135,7 @@ def servo(data, work):
 
 
 def main():
-    default = os.environ.get("TORQUEBENCH_DATA", "../shared/data")
+    default = os.environ.get("TORQUEBENCH_DATA", "data")
     data = Path(sys.argv[1] if len(sys.argv) > 1 else default)
     cases = {"dfki_double_pendulum": two_link, "dfki_simple_pendulum": pendulum, "bam_xl330": servo}
     with tempfile.TemporaryDirectory() as work:

@@ -53,6 +53,7 @@ def ours(seconds, *flags):
 def floor(seconds):
     """cyclictest's wake-up latency at the 99th percentile, in µs."""
     command = ["cyclictest", "-q", "-m", "-p49", "-i1000", f"-D{seconds:.0f}", "-h20000"]
+    command.append("--default-system")  # leaves the idle states alone, as the loop does
     lines = re.findall(r"(?m)^\d+\s+(\d+)", subprocess.check_output(command, text=True))
     counts = np.cumsum([int(count) for count in lines])
     return int(np.searchsorted(counts, 0.99 * counts[-1]))

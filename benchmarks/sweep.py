@@ -20,6 +20,7 @@ from tests.support.runs import RIG
 
 RUNS, DURATION, TICKS = 10_000, 5, 5000
 PEER_RUNS = 100  # for each core; the time is then scaled up
+ROUNDS = 3  # taken in turn, and the best of each kept: a shared machine's speed drifts
 VARY = ("joint.1.mass=0.24..0.36", "joint.2.mass=0.16..0.24", "joint.1.motor.resistance=2..3")
 
 
@@ -57,8 +58,10 @@ def peer(threads):
 
 def main():
     ours(10, 1)  # compiles
-    theirs = min(peer(cores()) for _ in range(3))
-    timed = {workers: ours(RUNS, workers) for workers in {1, 2, cores()}}
+    counts = {1, 2, cores()}
+    rounds = [{n: (peer(n), ours(RUNS, n)) for n in counts} for _ in range(ROUNDS)]
+    peers, timed = ({n: min(each[n][k] for each in rounds) for n in counts} for k in (0, 1))
+    theirs = peers[cores()]
     (seconds, large), small = timed[cores()], ours(RUNS // 10, cores())[1]
     print(
         f"{RUNS} two-link runs of {DURATION} s on {cores()} cores: {seconds:.1f} s; "
@@ -67,8 +70,8 @@ def main():
     )
     gain = timed[1][0] / timed[2][0]
     print(
-        f"one worker: {timed[1][0]:.1f} s; two: {timed[2][0]:.1f} s; {gain:.2f} times as fast; "
-        f"target 1.7: {verdict(gain >= 1.7)}"
+        f"one worker: {timed[1][0]:.1f} s; two: {timed[2][0]:.1f} s; {gain:.2f} times as fast "
+        f"(mujoco.rollout gains {peers[1] / peers[2]:.2f}); target 1.7: {verdict(gain >= 1.7)}"
     )
     print(
         f"memory of all its processes: {large:.0f} MB at {RUNS} runs, {small:.0f} MB at "
