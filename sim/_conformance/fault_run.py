@@ -29,7 +29,7 @@ ANSWERS: dict[str, tuple[str | None, ...]] = {
     "silence": _LINK,
     "reboot": ("device-reset", "drive-error", *_LINK),
     "reverse-motor": _WILD,
-    "reverse-encoder": ("jump", *_WILD),
+    "reverse-encoder": ("jump", "encoder", *_WILD),  # the count leaps to its mirror image
     "stall-encoder": ("stall", "runaway", "current"),
     "jump-encoder": ("jump", "encoder"),
     "sag": (None, "supply", "stall", "runaway"),

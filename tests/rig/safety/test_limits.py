@@ -88,6 +88,7 @@ def test_a_passive_joint_gets_nothing():
     passive = tick.s.joint[1]
     assert tick.commands == [1, 0]
     assert (passive.tau_min, passive.tau_max, passive.limit) == (0, 0, Limit.NONE)
+    assert passive.drive_limited_time == 0
     tick = Tick(two_motors({"joint.2.motor": None}), Voltage()).sample().request(1, 1)
     assert tick.commands == [1, 0] and tick.s.joint[1].tau_request == 0
 
@@ -153,6 +154,7 @@ def test_the_feasible_share_stops_at_the_first_joint_to_saturate():
     assert feasible_share(tick.s, tick.m, 0.2, 0, 4, -2) == pytest.approx(0.25)
     assert feasible_share(tick.s, tick.m, 0.2, 0, 0.1, -0.1) == 1
     assert feasible_share(tick.s, tick.m, 5, 0, 1, 0) == 0
+    assert feasible_share(tick.s, tick.m, 5, 0, 0, 1) == 1  # joint 1 is asked for no more
 
 
 def test_a_limit_inside_the_drive_is_shown_and_timed():
