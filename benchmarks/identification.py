@@ -1,32 +1,64 @@
-"""`rig measure` on seeded twins with hidden parameters, half of them hobby gearmotors.
+"""`rig measure`, and then `rig fit` on its logs, on seeded twins with hidden parameters.
 
     python -m benchmarks.identification [RIGS] [FIRST_SEED]
 
-The host is told the weighed mass, its arm and the wiring. Each twin runs in lock-step, with
-encoder counts, noise and delay. Its output is clamped when the operator is asked to.
+Half are hobby gearmotors. The host is told the weighed mass, its arm and the wiring. Each twin runs
+in lock-step, with encoder counts, noise and delay, and is clamped when the operator is asked to.
 """
 
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
+import rig
 from benchmarks.targets import verdict
+from rig._procedures.measured_rig import measured_keys
 from tests.support.actuators import at_twin, prediction_error, truth, unknown_actuator
 
 TESTS = ("speed", "torque", "response", "breakaway", "resistance", "backlash")
 TARGETS = dict.fromkeys(("resistance", "torque_constant", "inertia", "coulomb_friction"), 0.03)
 TARGETS |= dict.fromkeys(("viscous_friction", "backlash"), 0.10)
 COVERAGE = 0.90, 0.99  # where a true 95 % leaves a hundred intervals, 19 times in 20
+FITTED = {
+    "resistance": "motor.resistance",
+    "torque_constant": "motor.torque_constant",
+    "inertia": "total_inertia",
+    "coulomb_friction": "friction.coulomb",
+    "viscous_friction": "friction.viscous",
+}
+
+
+def refitted(sheet, folder, hidden):
+    """For each of FITTED, the error as a share, and whether the interval holds the truth."""
+    found = rig.fit(sheet.bench.replace(measured_keys(sheet)), sorted(folder.glob("*.mcap")))
+    for name, key in FITTED.items():
+        value, interval, _ = found.parameters[f"joint.1.{key}"]
+        miss = abs(value - hidden[name])
+        yield miss / hidden[name], miss <= (np.inf if interval is None else interval)
+
+
+def show_fits(label, rows):
+    errors, held = np.transpose(rows)
+    for name, worst in zip(FITTED, errors.max(axis=1), strict=True):
+        met = verdict(worst <= TARGETS[name])
+        print(f"fit, {label}: {name} worst {worst:.2%} (target {TARGETS[name]:.0%}): {met}")
+    met = verdict(held.mean() >= COVERAGE[0])
+    print(f"fit, {label}: {held.sum():.0f} of {held.size} intervals hold the truth: {met}")
 
 
 def main(rigs=20, first=100):
     errors, held = ({name: [] for name in TARGETS} for _ in range(2))
-    predictions = []
+    predictions, fits = [], {}
     print(f"{'error in %':<16}{''.join(f'{name[:15]:>17}' for name in TARGETS)}  prediction")
     for seed in range(first, first + rigs):
         geared = seed % 2 == 0
         bench = unknown_actuator(seed, geared)
-        sheet, hidden = at_twin(bench, *TESTS), truth(bench)
+        with tempfile.TemporaryDirectory() as folder:
+            sheet, hidden = at_twin(bench, *TESTS, folder=Path(folder)), truth(bench)
+            row = list(refitted(sheet, Path(folder), hidden))
+        fits.setdefault("gearmotors" if geared else "direct drives", []).append(row)
         line = f"{seed:<5}{'gearmotor' if geared else 'direct':<11}"
         for name in TARGETS:
             if not hidden[name]:  # a direct drive has no backlash to be wrong about by a share
@@ -58,6 +90,8 @@ def main(rigs=20, first=100):
         f"{np.median(miss):.4f} rad RMS, and {miss.max():.4f} at worst, in motions of "
         f"{np.median(size):.2f} rad RMS"
     )
+    for label, rows in fits.items():
+        show_fits(label, rows)
 
 
 if __name__ == "__main__":

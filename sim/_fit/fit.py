@@ -159,6 +159,11 @@ def _remarks(law: Shooting, values: Values, result: Bench) -> list[str]:
                 f"Joint {j + 1} shows {new / old:.3g} times the inertia in the rig file. A unit is "
                 f"likely wrong: check t, q{j + 1} and {effort_name(setup.drives[j], j)}."
             )
+    if any(joint.motor and joint.motor.backlash for joint in bench.joint):
+        notes.append(
+            "The teeth's blows across the backlash disturb a fit, and its intervals are then too "
+            "narrow. If `rig measure` gave this file its friction, trust those values more."
+        )
     if bench.plant is not bench:
         notes.append("The differences under [sim] are dropped: the plant is now the fitted model.")
     return notes

@@ -34,6 +34,7 @@ _TRIALS = (
     ((GIVEN,), 0.01),  # again, since a missing term may have hidden the gain
 )
 _STRONG = 0.1  # the share for doubting what sets the scale, where no torque is recorded
+_PROMISING = 1.5  # times the better start's error: a start within this is followed too
 _EXACT = 1e-5  # rad or m: below this, an error is the integrator's own
 
 
@@ -55,13 +56,17 @@ def choose_law(
 
     def attempt(terms: Sequence[str], before: Shooting | None) -> tuple[Shooting, float]:
         free = [unknown for unknown in everything if unknown.term in terms]
-        values, states = (before.values(), before.best.states) if before else (start, None)
-        shooting = Shooting(setup, windows, free, values, states)
-        if shooting.diverged and not before:  # regression can miss an inertia altogether
-            shooting = Shooting(setup, windows, free, {})
-        if shooting.diverged:
-            return shooting, math.inf
-        shooting.solve()
+        if before:
+            tries = [Shooting(setup, windows, free, before.values(), before.best.states)]
+        else:  # regression can miss an inertia, and behind backlash a measured file starts better
+            tries = [Shooting(setup, windows, free, values) for values in (start, {})]
+        nearest = min(each.misfit for each in tries)
+        if nearest == math.inf:
+            return tries[0], math.inf
+        tries = [each for each in tries if each.misfit <= _PROMISING * nearest]
+        for each in tries:
+            each.solve()
+        shooting = min(tries, key=lambda each: each.misfit)
         tests = [(shooting.values(), validation)] if validation else shooting.left_out()
         errors = [rms(replay(setup.rig(v), w, hasty=True)[..., :n] - w.q) for v, w in tests]
         # A geometric mean, so that a stretch which no law can predict does not decide alone.

@@ -65,6 +65,12 @@ class Shooting:
         pairs = zip(self.free, scaled.tolist(), strict=True)
         return self._start | {u.key: min(max(value, u.low), u.high) for u, value in pairs}
 
+    @property
+    def misfit(self) -> float:
+        """The typical window's error in position."""
+        errors = self.best.errors[..., : len(self.setup.drives)]
+        return np.inf if self.diverged else float(np.median(rms(errors, axis=(1, 2))))
+
     def solve(self) -> None:
         for _ in range(_MOST_STEPS):
             self._linearise()
@@ -133,7 +139,8 @@ class Shooting:
 
     def _weigh(self) -> None:
         errors, n = self.best.errors, len(self.setup.drives)
-        noise = np.maximum(rms(errors, axis=(0, 1)), _FINEST)
+        # The typical window's: a few poor ones must not hold all first states at the filter's.
+        noise = np.maximum(np.median(rms(errors, axis=1), axis=0), _FINEST)
         noise[n:] += _METER * rms(self._target[..., n:], axis=(0, 1))
         if not any(self.setup.bench.sliding):
             noise[:n] = rms(noise[:n])  # as the score pools them

@@ -181,3 +181,22 @@ def test_the_score_is_what_the_ordinary_plant_gives_with_the_written_file(tmp_pa
                 errors.append(plant.world["q", 0] - other["q1"][k + 1])
     assert result.prediction_rmse == approx(np.sqrt(np.mean(np.square(errors))), rel=1e-3)
     assert result.prediction_rmse > 0.01
+
+
+class Shuttle(rig.Controller):
+    """Steady speeds with sharp reversals, which the filter rounds off."""
+
+    def start(self, state, reference, model):
+        self.way = 1.0
+
+    def step(self, state, reference, model):
+        if self.way * state.q[0] > 1.5:
+            self.way = -self.way
+        return model.gravity(state.q) + 0.3 * (self.way * (2 + 0.3 * state.t) - state.v)
+
+
+def test_sharp_reversals_do_not_bias_the_friction():
+    bench = preset("pendulum", {"joint.1.friction.static": None})
+    found = rig.fit(bench, rig.simulate(bench, Shuttle(), duration=20)).parameters
+    assert found["joint.1.friction.coulomb"].value == approx(0.003, rel=0.03)
+    assert found["joint.1.friction.viscous"].value == approx(0.0004, rel=0.1)
