@@ -32,7 +32,8 @@ FITTED = {
 
 def refitted(sheet, folder, hidden):
     """For each of FITTED, the error as a share, and whether the interval holds the truth."""
-    found = rig.fit(sheet.bench.replace(measured_keys(sheet)), sorted(folder.glob("*.mcap")))
+    measured, logs = sheet.bench.replace(measured_keys(sheet)), sorted(folder.glob("*.mcap"))
+    found = rig.fit(measured, logs, keep=["joint.1.com"])  # the arm is given
     for name, key in FITTED.items():
         value, interval, _ = found.parameters[f"joint.1.{key}"]
         miss = abs(value - hidden[name])

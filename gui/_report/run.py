@@ -10,17 +10,12 @@ from matplotlib.axes import Axes
 from gui._report.page import Section, Table, Verdict
 from gui._report.plots import COLOURS, figure, label, peaks, trace
 from rig._log.run import Run
+from rig._loop.summary import LEDGER
+from rig._metrics.of_run import metrics_of
 from rig._safety.causes import Limit
 
 _TIME = "time (s)"
-_LEDGER = {
-    "energy_supplied": "supplied",
-    "loss_copper": "lost in copper",
-    "loss_gear": "lost in gears",
-    "work_actuator": "work at the joints",
-    "loss_friction": "lost to friction",
-    "energy_residual": "unexplained",
-}
+_LEDGER = LEDGER | {"energy_residual": "unexplained"}
 
 
 def run_name(run: Run) -> str:
@@ -86,15 +81,15 @@ def _overview(run: Run) -> Section:
 
 def _tracking(run: Run) -> Section:
     joints, rows = _joints(run), []
+    metrics = metrics_of(run, run.bench) if {"q_ref1", "work_actuator"} <= {*run.channels} else {}
     made, axes = figure(len(joints))
     for n, each in zip(joints, axes, strict=True):
         unit = run.channels[f"q{n}"].unit
         _draw(each, run, f"q{n}", "position")
         _draw(each, run, f"q_ref{n}", "reference", linestyle="--", color=COLOURS[-1])
         label(each, _TIME if each is axes[-1] else "", f"joint {n} ({unit})")
-        if f"q_ref{n}" in run:
-            error = run[f"q_ref{n}"] - run[f"q{n}"]
-            rows.append((n, float(np.sqrt(np.mean(error**2))), float(np.abs(error).max()), unit))
+        if metrics:  # as in the run's summary, which leaves parking out
+            rows.append((n, metrics[f"rms_error{n}"], metrics[f"peak_error{n}"], unit))
     table = [Table(("Joint", "RMS error", "Largest error", "Unit"), rows)] if rows else []
     return Section("Tracking", [*table, made])
 

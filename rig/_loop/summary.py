@@ -4,7 +4,7 @@ from typing import Any
 
 from rig._file.bench import Bench
 
-_LEDGER = {
+LEDGER = {
     "energy_supplied": "supplied",
     "loss_copper": "lost in copper",
     "loss_gear": "lost in gears",
@@ -29,7 +29,7 @@ def describe(summary: dict[str, Any], bench: Bench) -> str:
     if summary["energy_residual"] is not None:
         parts = [
             f"{summary[name]:.4g} J {words}"
-            for name, words in _LEDGER.items()
+            for name, words in LEDGER.items()
             if summary.get(name) is not None
         ]
         rows += [("Energy", ", ".join(parts[:-2]))] if parts[:-2] else []

@@ -34,6 +34,7 @@ def test_a_report_is_self_contained_and_a_name_stays_text(tmp_path):
         link.startswith(("#", "data:")) for link in page.links
     )
     assert f"{np.count_nonzero(run['limit1']) / 1000:.4g}" in page.text
+    assert f"{run.summary['rms_error'][0]:.4g}" in page.text
 
 
 def test_a_run_that_faulted_at_once_still_has_a_page(tmp_path):
