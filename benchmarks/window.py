@@ -5,12 +5,14 @@
 `--pictures` instead saves the window in six states, at two sizes.
 """
 
+import multiprocessing
 import os
 import re
 import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -162,6 +164,14 @@ def missed_ticks(folder):
         f"missed; an echo loop, {floor:.3f} % (at most 0.1 above)",
         missed <= floor + 0.1 and summary["status"] == "stopped",
     )
+    window.close()
+    # The kernel carries a port's bytes at ordinary priority, and so behind the drawing.
+    arm(window := on(full_window(), folder))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        beside = pool.submit(echo, SECONDS / 2)
+        while not beside.done():
+            spin(1)
+    print(f"the echo loop, beside an open window: {beside.result()[0]:.3f} % of ticks missed")
     window.close()
 
 

@@ -62,14 +62,17 @@ class Recording:
         self._analysis = Derived(header, bench)
         self._analysed = [header.channels[0], *self._analysis.channels]
         self._histories: list[History] = []
+        self._live = False
         self._home: dict[str, History] = {}
 
     @classmethod
     def live(cls, header: Header, bench: Bench, path: Path | None = None) -> Self:
         self = cls(header, bench, path)
         shadow = shadow_channels(bench)
-        for channels in (header.channels, self._derived_channels, shadow, self._analysed):
+        for channels in (header.channels, self._derived_channels, shadow):
             self._add(History.live(channels))
+        self.channels |= {channel.name: channel for channel in self._analysed[1:]}
+        self._live = True
         return self
 
     @classmethod
@@ -81,7 +84,7 @@ class Recording:
         channels = run._header.channels
         self._add(History.whole(channels, run._data.T, lambda done: progress(0.7 + 0.25 * done)))
         self._add(History.whole(self._derived_channels, self._derive(run.__getitem__)))
-        self.channels |= {channel.name: channel for channel in self._analysed}
+        self.channels |= {channel.name: channel for channel in self._analysed[1:]}
         self.note(run.events)
         self.fault = run.fault
         return self
@@ -104,13 +107,18 @@ class Recording:
         return self._histories[0].end
 
     def append(self, rows: Rows) -> None:
-        def column(name: str) -> Rows:
-            return rows[:, logged._at[name]]
-
-        logged, derived, _, analysed = self._histories
+        logged, derived = self._histories[:2]
         logged.append(rows)
-        derived.append(self._derive(column).T)
-        analysed.append(np.vstack([column("t"), self._analysis(column)]).T)
+        derived.append(self._derive(self._columns(rows)).T)
+        self._follow_analysis(rows)
+
+    def _columns(self, rows: Rows) -> Column:
+        return lambda name: rows[:, self._histories[0]._at[name]]
+
+    def _follow_analysis(self, rows: Rows) -> None:
+        for analysed in self._histories[3:]:
+            column = self._columns(rows)
+            analysed.append(np.vstack([column("t"), self._analysis(column)]).T)
 
     def append_shadow(self, rows: Rows) -> None:
         self._histories[2].append(rows)
@@ -124,8 +132,14 @@ class Recording:
         return self._home[name].envelope(name, start, end, columns)
 
     def _analyse(self, name: str) -> None:
-        """Work out one signal of an opened log. All of them at once would double its memory."""
+        """Only when asked: live it takes a tenth of a frame, and it would double a log's memory."""
         logged = self._histories[0]
+        if self._live:
+            self._add(History.live(self._analysed))
+            if len(logged):
+                names = [channel.name for channel in logged.channels]
+                self._follow_analysis(logged.samples(names, -np.inf, np.inf).T)
+            return
         values = Derived(self.header, self.bench)(logged.column, [name])
         channels = [self._analysed[0], self.channels[name]]
         self._add(History.whole(channels, np.vstack([logged.column("t"), values])))

@@ -67,8 +67,10 @@ def test_an_analysis_is_a_signal_that_can_be_found_and_plotted(window, logs):
     whole = Recording.open(run.path, lambda done: None)
     whole.envelope("a1_gravity", 0, 2, 100)
     live = Recording.live(run._header, run.bench)
-    for rows in np.array_split(run._data, 61):
+    for k, rows in enumerate(np.array_split(run._data, 61)):
         live.append(rows)
+        if k == 20:  # ticked part of the way through the run
+            live.envelope("a1_gravity", 0, 2, 100)
     for recording in (whole, live):
         shown = [recording.at(run["t"][k])["a1_gravity"] for k in (400, 1000, 1900)]
         assert shown == pytest.approx(pull[[400, 1000, 1900]], abs=0.05)
