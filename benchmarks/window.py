@@ -32,7 +32,7 @@ from rig._log.writer import LogWriter
 from rig._presets.project import preset_path
 from sim._twin.serve import serve, twin_for
 from tests.support.rigs import preset
-from tests.support.window import arm, ended, open_window, opened, run_for, stop, until
+from tests.support.window import arm, drawn, ended, open_window, opened, run_for, stop, until
 
 SECONDS = float(os.environ.get("SECONDS_EACH", 60))
 NOISE = [f"noise{k}" for k in range(16)]
@@ -139,7 +139,10 @@ def an_hour_from_disk(noisy, folder):
     window, shown, times = full_window(), set(), [time.perf_counter()]
     window.clock.timeout.connect(lambda: shown.add(window.health.progress.value()))
     window.clock.timeout.connect(lambda: times.append(time.perf_counter()))
-    opened(window, path)
+    window.files.open_runs([path])
+    while window.jobs.running:
+        spin(0.1)
+    drawn(window)
     taken = time.perf_counter() - times[0]
     report(
         f"a one-hour log of {width} channels opens in {taken:.1f} s (at most 15), with "

@@ -123,7 +123,7 @@ class TimePlot(QWidget):
 
     def draw(self, runs: Sequence[Recording]) -> None:
         line, face = self._timeline, self.face
-        view = line.start, line.end, max(int(self.box.width()), 50)
+        view = line.start, line.end, max(int(self.box.width()) // 2, 50)  # two points a column
         face.lines = [
             Line(*outline(runs[trace.run].envelope(trace.name, *view)), trace.colour, trace.style)
             for k, trace in enumerate(self.chart.traces)
@@ -149,7 +149,7 @@ class TimePlot(QWidget):
         self, run: Recording, view: tuple[float, float, int], bounds: tuple[float, float] | None
     ) -> tuple[float, float] | None:
         """Shade the band, mark saturation, and widen `bounds` to the band's nearer edges."""
-        n, coarse = self.chart.joint, (*view[:2], view[2] // 4)
+        n, coarse = self.chart.joint, (*view[:2], view[2] // 2)
         self.face.saturated = saturation(run.envelope(f"limit{n}", *view))
         t, _, low = run.envelope(f"tau_min{n}", *coarse)
         high = run.envelope(f"tau_max{n}", *coarse).low

@@ -130,7 +130,7 @@ def style_sheet() -> str:
     QComboBox QLineEdit {{ border: none; padding: 0; }}
     QTabBar::tab {{ padding: 6px 12px; color: {t.muted}; border-bottom: 2px solid transparent; }}
     QTabBar::tab:selected {{ color: {t.text}; border-bottom-color: {accent}; }}
-    QScrollArea, #bare {{ background: transparent; border: none; }}
+    QScrollArea, #bare {{ background: {t.panel}; border: none; }}
     QSplitter::handle {{ background: transparent; }}
     QStatusBar::item {{ border: none; }}
     QStatusBar QLabel {{ color: {t.muted}; font-size: 11px; padding: 0 6px; }}
