@@ -2,6 +2,7 @@
 
 import os
 import select
+import statistics
 import subprocess
 import sys
 import time
@@ -26,23 +27,25 @@ def device(port):
 
 
 def echo(seconds):
-    """The share of ticks missed, in %, and the period's error at the 99th percentile, in µs."""
+    """Ticks missed in %, the period's error at the 99th percentile and a median write, in µs."""
     theirs, ours = os.openpty()
     tty.setraw(ours)
     command = [sys.executable, __file__, str(theirs)]
-    timing, received, answered = Timing(PERIOD), 0, 0
+    timing, received, writes = Timing(PERIOD), 0, []
     with subprocess.Popen(command, pass_fds=[theirs]) as child, real_time():
         os.read(ours, 4096)
         while received < seconds / PERIOD * len(SAMPLE):
             select.select([ours], (), ())
             received += len(os.read(ours, 4096))
+            began = time.perf_counter()
             os.write(ours, COMMAND)
-            timing.written(time.perf_counter())
-            answered += 1
+            timing.written(written := time.perf_counter())
+            writes.append(written - began)
         child.kill()
     os.close(ours)
     os.close(theirs)
-    return 100 * (1 - answered * len(SAMPLE) / received), timing.error_p99()
+    missed = 100 * (1 - len(writes) * len(SAMPLE) / received)
+    return missed, timing.error_p99(), 1e6 * statistics.median(writes)
 
 
 if __name__ == "__main__":

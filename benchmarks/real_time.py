@@ -69,8 +69,11 @@ def loaded():
 
 
 def compare(label, laws):
-    missed, error = echo(SECONDS)
-    print(f"{label}: echo loop missed {missed:.3f} %, period error {error:.0f} us")
+    missed, error, write = echo(SECONDS)
+    print(
+        f"{label}: echo loop missed {missed:.3f} %, period error {error:.0f} us; "
+        f"its write alone takes {write:.1f} us"
+    )
     print(f"{label}: cyclictest {floor(SECONDS / 6)} us")
     for name, flags in laws.items():
         our_missed, our_error, work = ours(SECONDS, *flags)

@@ -153,7 +153,7 @@ def an_hour_from_disk(noisy, folder):
 
 
 def missed_ticks(folder):
-    floor, _ = echo(SECONDS)
+    floor = echo(SECONDS)[0]
     window = on(full_window(), folder, TWIN)
     arm(window)
     count, used = [], time.process_time()
