@@ -86,12 +86,19 @@ def compare(label, laws):
 
 
 def soak(seconds=600):
+    """cyclictest runs beside it, to tell a trip of ours from a stall of the whole machine."""
+    witness = ["cyclictest", "-q", "-m", "-p60", "-i2000", "--smp", "--default-system"]
     with loaded(), started(seconds, "--set", "driver.watchdog=0.02") as (process, log):
         memory = []
-        while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            memory += [int(size) / 1e3 for size in re.findall(r"VmRSS:\s+(\d+)", status)]
-            time.sleep(1)
+        with subprocess.Popen(witness, stdout=subprocess.PIPE, text=True) as beside:
+            try:
+                while process.poll() is None:
+                    status = Path(f"/proc/{process.pid}/status").read_text()
+                    memory += [int(size) / 1e3 for size in re.findall(r"VmRSS:\s+(\d+)", status)]
+                    time.sleep(1)
+            finally:
+                beside.terminate()
+            stall = max(map(int, re.findall(r"Max:\s*(\d+)", beside.stdout.read()))) / 1e3
         summary, t = json.loads(process.stdout.read()), rig.read_log(log)["t"]
     lost = round(t[-1] * 1000) + 1 - len(t)
     early, late = memory[len(memory) // 10], memory[-5]
@@ -99,7 +106,8 @@ def soak(seconds=600):
     print(
         f"{t[-1]:.0f} s under load: {summary['status']}, fault {summary['fault']}, {lost} samples "
         f"lost, {summary['missed_ticks']} ticks missed, {early:.1f} MB then {late:.1f} MB, "
-        f"real-time priority {summary['real_time_priority']}: {verdict(met)}"
+        f"real-time priority {summary['real_time_priority']}: {verdict(met)}. "
+        f"The machine's longest stall was {stall:.1f} ms"
     )
 
 
