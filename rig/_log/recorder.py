@@ -1,5 +1,6 @@
 """From the feed to the log: in a process of its own in real time, in line in virtual time."""
 
+import errno
 import os
 import queue
 import threading
@@ -17,6 +18,7 @@ from rig._log.writer import LogWriter
 
 _INTERVAL = 0.1  # s between beats, and between flushes
 _SILENCE = 0.8  # s without a beat, after which the recorder counts as lost
+_SYNC = 1.0  # s between moves from the system's cache to the disk
 _BACKLOG = 100  # intervals held in memory while the disk stalls
 
 _Batch = tuple[Rows, list[Event]]
@@ -98,9 +100,10 @@ class Recorder:
 
 
 def serve(ready: Callable[[], None], dismissed: threading.Event, name: str, path: str) -> None:
-    """The recorder's process. A second thread writes, so a slow disk delays no beat."""
+    """The recorder's process. Other threads write and sync, so a slow disk delays no beat."""
     feed = Feed.attach(name)
-    drain = _Drain(FeedReader(feed), LogWriter(path, feed.header))
+    writer = LogWriter(path, feed.header)
+    drain, handle = _Drain(FeedReader(feed), writer), writer.second_handle()
     batches: queue.Queue[tuple[_Batch, bool]] = queue.Queue(_BACKLOG)
 
     def store() -> None:
@@ -113,12 +116,26 @@ def serve(ready: Callable[[], None], dismissed: threading.Event, name: str, path
             drain.problem = f"The recorder failed: {error!r}."
             raise
 
+    def sync() -> None:
+        """Left to itself, the system stores the log late, in bursts that can stall the loop."""
+        try:
+            with handle:
+                writing = True
+                while writing:
+                    disk.join(_SYNC)
+                    writing = disk.is_alive()
+                    os.fsync(handle)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # a file system that cannot sync
+                drain.problem = drain.problem or f"Writing {path} failed: {error.strerror}."
+
     def complain() -> None:
         if drain.problem and not feed._complaints.count[0]:
             feed._complaints.put({"detail": drain.problem})
 
-    disk = threading.Thread(target=store, daemon=True)
+    disk, syncing = (threading.Thread(target=job, daemon=True) for job in (store, sync))
     disk.start()
+    syncing.start()
     ready()
     last = False
     while not last and disk.is_alive():
@@ -126,9 +143,10 @@ def serve(ready: Callable[[], None], dismissed: threading.Event, name: str, path
         feed.recorder_beat[0] += 1
         batches.put((drain.take(), last))  # a full backlog stops the beat
         complain()
-    while disk.is_alive():
-        feed.recorder_beat[0] += 1
-        disk.join(_INTERVAL)
+    for thread in (disk, syncing):
+        while thread.is_alive():
+            feed.recorder_beat[0] += 1
+            thread.join(_INTERVAL)
     complain()
 
 

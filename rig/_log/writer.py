@@ -7,7 +7,7 @@ So NumPy builds whole chunks here, and the library encodes the records around th
 import os
 import struct
 import zlib
-from typing import Self
+from typing import BinaryIO, Self
 
 import numpy as np
 import zstandard
@@ -104,6 +104,10 @@ class LogWriter:
                 self.flush()
                 self._append(_encode(records.DataEnd(data_section_crc=0)))  # chunks have their own
                 self._append(self._summary() + MCAP0_MAGIC)
+
+    def second_handle(self) -> BinaryIO:
+        """The same file, for another thread to sync. It outlasts `close`."""
+        return open(os.dup(self._file.fileno()), "wb", buffering=0)
 
     def __enter__(self) -> Self:
         return self

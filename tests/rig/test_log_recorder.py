@@ -1,3 +1,4 @@
+import errno
 import os
 import resource
 import signal
@@ -150,6 +151,45 @@ def test_a_stalled_disk_stops_no_beat_and_loses_no_row(feed, tmp_path, monkeypat
     dismissed.set()
     thread.join()
     assert np.array_equal(read_log(tmp_path / "run.mcap")._data, ticks(0, 600))
+
+
+def test_the_log_is_synced_as_it_grows_and_a_slow_sync_holds_up_no_row(feed, tmp_path, monkeypatch):
+    path, synced = tmp_path / "run.mcap", []
+    disk, dismissed = threading.Event(), threading.Event()
+
+    def fsync(file):
+        synced.append(os.fstat(file.fileno()).st_size)
+        disk.wait(30)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    arguments = (lambda: None, dismissed, feed.name, path)
+    thread = threading.Thread(target=serve, args=arguments, daemon=True)
+    thread.start()
+    wait_for(lambda: synced)
+    push(feed, ticks(0, 200))
+    wait_for(lambda: len(read_log(path)) == 200)
+    assert len(synced) == 1
+    disk.set()
+    dismissed.set()
+    thread.join()
+    assert synced[0] < synced[-1] == path.stat().st_size
+
+
+@pytest.mark.parametrize(("code", "failed"), [(errno.EIO, True), (errno.EINVAL, False)])
+def test_a_failed_sync_is_a_problem_unless_the_file_system_has_none(
+    feed, tmp_path, monkeypatch, code, failed
+):
+    def fsync(file):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    path = tmp_path / "run.mcap"
+    push(feed, ticks(0, 100))
+    feed.finish()
+    serve(lambda: None, threading.Event(), feed.name, path)
+    complaints = [complaint["detail"] for complaint in feed._complaints.since(0)[0]]
+    assert complaints == [f"Writing {path} failed: Input/output error."] * failed
+    assert np.array_equal(read_log(path)._data, ticks(0, 100))
 
 
 @pytest.mark.parametrize("name", [None, "run.mcap"])
