@@ -107,7 +107,7 @@ class LogWriter:
 
     def second_handle(self) -> BinaryIO:
         """The same file, for another thread to sync. It outlasts `close`."""
-        return open(os.dup(self._file.fileno()), "wb", buffering=0)
+        return os.fdopen(os.dup(self._file.fileno()), "wb", buffering=0)
 
     def __enter__(self) -> Self:
         return self
