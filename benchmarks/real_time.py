@@ -25,6 +25,8 @@ from tests.support.runs import RIG
 
 SECONDS = float(os.environ.get("SECONDS_EACH", 60))
 PYTHON_LAW = ("--set", "controller.kind=my_law.py:MyLaw")
+# --default-system leaves the idle states alone, as the loop does
+CYCLICTEST = ("cyclictest", "-q", "-m", "--default-system")
 
 
 @contextlib.contextmanager
@@ -52,20 +54,24 @@ def ours(seconds, *flags):
 
 def floor(seconds):
     """cyclictest's wake-up latency at the 99th percentile, in µs."""
-    command = ["cyclictest", "-q", "-m", "-p49", "-i1000", f"-D{seconds:.0f}", "-h20000"]
-    command.append("--default-system")  # leaves the idle states alone, as the loop does
+    command = [*CYCLICTEST, "-p49", "-i1000", f"-D{seconds:.0f}", "-h20000"]
     lines = re.findall(r"(?m)^\d+\s+(\d+)", subprocess.check_output(command, text=True))
     counts = np.cumsum([int(count) for count in lines])
     return int(np.searchsorted(counts, 0.99 * counts[-1]))
 
 
 @contextlib.contextmanager
-def loaded():
-    with subprocess.Popen(["stress-ng", "-q", "--cpu", str(os.cpu_count())]) as stress:
+def beside(command, **options):
+    """Runs a program that never ends by itself, until the block does."""
+    with subprocess.Popen(command, **options) as process:
         try:
-            yield
+            yield process
         finally:
-            stress.terminate()
+            process.terminate()
+
+
+def loaded():
+    return beside(["stress-ng", "-q", "--cpu", str(os.cpu_count())])
 
 
 def compare(label, laws):
@@ -87,18 +93,15 @@ def compare(label, laws):
 
 def soak(seconds=600):
     """cyclictest runs beside it, to tell a trip of ours from a stall of the whole machine."""
-    witness = ["cyclictest", "-q", "-m", "-p60", "-i2000", "--smp", "--default-system"]
     with loaded(), started(seconds, "--set", "driver.watchdog=0.02") as (process, log):
         memory = []
-        with subprocess.Popen(witness, stdout=subprocess.PIPE, text=True) as beside:
-            try:
-                while process.poll() is None:
-                    status = Path(f"/proc/{process.pid}/status").read_text()
-                    memory += [int(size) / 1e3 for size in re.findall(r"VmRSS:\s+(\d+)", status)]
-                    time.sleep(1)
-            finally:
-                beside.terminate()
-            stall = max(map(int, re.findall(r"Max:\s*(\d+)", beside.stdout.read()))) / 1e3
+        report = log.with_name("cyclictest.txt")
+        with report.open("w") as out, beside([*CYCLICTEST, "-p60", "-i2000", "--smp"], stdout=out):
+            while process.poll() is None:
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                memory += [int(size) / 1e3 for size in re.findall(r"VmRSS:\s+(\d+)", status)]
+                time.sleep(1)
+        stall = max(map(int, re.findall(r"Max:\s*(\d+)", report.read_text()))) / 1e3
         summary, t = json.loads(process.stdout.read()), rig.read_log(log)["t"]
     lost = round(t[-1] * 1000) + 1 - len(t)
     early, late = memory[len(memory) // 10], memory[-5]

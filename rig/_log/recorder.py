@@ -24,6 +24,10 @@ _BACKLOG = 100  # intervals held in memory while the disk stalls
 _Batch = tuple[Rows, list[Event]]
 
 
+def _failure(writer: LogWriter, error: OSError) -> str:
+    return f"Writing {writer.path} failed: {error.strerror}."
+
+
 class _Drain:
     """What both recorders do. `take` and `store` may run in different threads."""
 
@@ -54,7 +58,7 @@ class _Drain:
             elif flush:
                 writer.flush()
         except OSError as error:
-            self.problem = f"Writing {writer.path} failed: {error.strerror}."
+            self.problem = _failure(writer, error)
             self.writer = None
 
 
@@ -127,7 +131,7 @@ def serve(ready: Callable[[], None], dismissed: threading.Event, name: str, path
                     os.fsync(handle)
         except OSError as error:
             if error.errno != errno.EINVAL:  # a file system that cannot sync
-                drain.problem = drain.problem or f"Writing {path} failed: {error.strerror}."
+                drain.problem = drain.problem or _failure(writer, error)
 
     def complain() -> None:
         if drain.problem and not feed._complaints.count[0]:
