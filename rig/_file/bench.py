@@ -22,7 +22,7 @@ from rig._file.paths import assign, leaves, spelling, untouched, with_units
 from rig._file.plan import Plan
 from rig._file.reference import Reference, keys_of
 from rig._file.requirements import Requirements
-from rig._file.section import BadKey, Section, choose, plain, read
+from rig._file.section import BadKey, Section, choose, described, plain, read
 from rig._file.sensor import Sensor, check_sensors
 from rig._file.sim import LONGEST_DELAY, Sim
 from rig._file.tree import ZERO, Axes, Tree
@@ -37,8 +37,8 @@ LARGEST_FILE = 1 << 20  # bytes
 class Bench(Section):
     """A rig file in SI. Its attributes are the file's keys: `bench.joint[0].mass`."""
 
-    format: int = FORMAT
-    name: str | None = None
+    format: int = described(FORMAT, "The file's format number. A newer format is refused.")
+    name: str | None = described(None, "The rig's name, as the window and the reports show it.")
     mechanism: Mechanism
     joint: tuple[Joint, ...]
     sensor: tuple[Sensor, ...] = ()

@@ -3,22 +3,53 @@
 from itertools import pairwise
 from typing import Literal
 
-from rig._file.section import BadKey, Section, key
+from rig._file.section import BadKey, Section, described, key
 
 MOST_TABLE_ROWS = 32
 
 
 class Friction(Section):
-    viscous: float = key(0.0, "{tau} s/{q}", least=0)
-    quadratic: float = key(0.0, "{tau} s^2/{q}^2", least=0)
-    coulomb: float = key(0.0, "{tau}", least=0)
-    static: float | None = key(None, "{tau}", least=0)
-    stribeck_speed: float | None = key(None, "{q}/s", above=0)
-    bristle_stiffness: float | None = key(None, "{tau}/{q}", above=0)  # turns LuGre on
-    bristle_damping: float = key(0.0, "{tau} s/{q}", least=0)
-    # More viscous friction, which is `viscous_values` at `viscous_positions` and linear between.
-    viscous_positions: tuple[float, ...] | None = key(None, "{q}", size="any")
-    viscous_values: tuple[float, ...] | None = key(None, "{tau} s/{q}", least=0, size="any")
+    """Friction at the joint. Whatever is left out is zero."""
+
+    viscous: float = key(0.0, "{tau} s/{q}", least=0, doc="Friction in proportion to the speed.")
+    quadratic: float = key(
+        0.0, "{tau} s^2/{q}^2", least=0, doc="Drag in proportion to the square of the speed."
+    )
+    coulomb: float = key(0.0, "{tau}", least=0, doc="Dry friction while the joint is moving.")
+    static: float | None = key(
+        None,
+        "{tau}",
+        least=0,
+        doc="The torque needed to break away from rest. The default is `coulomb`.",
+    )
+    stribeck_speed: float | None = key(
+        None,
+        "{q}/s",
+        above=0,
+        doc="The speed over which friction falls from `static` to `coulomb`. Without it, friction "
+        "drops as soon as the joint moves.",
+    )
+    bristle_stiffness: float | None = key(
+        None,
+        "{tau}/{q}",
+        above=0,
+        doc="LuGre's σ0. Giving it replaces true stiction with the LuGre model.",
+    )
+    bristle_damping: float = key(0.0, "{tau} s/{q}", least=0, doc="LuGre's σ1.")
+    viscous_positions: tuple[float, ...] | None = key(
+        None,
+        "{q}",
+        size="any",
+        doc="2 to 32 rising positions, for damping that varies along the travel.",
+    )
+    viscous_values: tuple[float, ...] | None = key(
+        None,
+        "{tau} s/{q}",
+        least=0,
+        size="any",
+        doc="The extra viscous friction at each of `viscous_positions`. It is linear between "
+        "them, and constant beyond the ends.",
+    )
 
     def _check(self) -> None:
         positions, values = self.viscous_positions or (), self.viscous_values or ()
@@ -36,55 +67,172 @@ class Friction(Section):
 
 
 class Spring(Section):
-    stiffness: float = key(0.0, "{tau}/{q}", least=0)
-    rest: float = key(0.0, "{q}")
+    """A spring between the link and the one before it."""
+
+    stiffness: float = key(0.0, "{tau}/{q}", least=0, doc="The spring's stiffness.")
+    rest: float = key(0.0, "{q}", doc="The position at which the spring is slack.")
 
 
 class Encoder(Section):
-    counts_per_rev: float | None = key(None, above=0)
-    on: Literal["joint", "motor"] = "joint"
-    sign: Literal[1, -1] = 1
-    home: Literal["hang", "stop", "index", "manual", "absolute"] | None = None
-    home_position: float = key(0.0, "{q}")  # the joint's angle at its home
+    """The joint's position sensor, and how its zero is found."""
+
+    counts_per_rev: float | None = key(
+        None,
+        above=0,
+        doc="Counts in one turn, with all four edges counted: four times the lines or PPR. It may "
+        "be fractional. Without it, the position is exact.",
+    )
+    on: Literal["joint", "motor"] = described(
+        "joint",
+        "What the encoder is fixed to. On the motor, it comes before the gears and the backlash.",
+    )
+    sign: Literal[1, -1] = described(1, "−1 if the count falls as the angle rises.")
+    home: Literal["hang", "stop", "index", "manual", "absolute"] | None = described(
+        None, "How zero is found at each connection. Hardware needs it."
+    )
+    home_position: float = key(0.0, "{q}", doc="The joint's position when it is at its home.")
 
 
 class Limits(Section):
-    position: tuple[float, float] | None = key(None, "{q}", size=2)
-    speed: float | None = key(None, "{q}/s", above=0)
-    current: float | None = key(None, "A", above=0)
+    """Passing one of these trips a fault. Hardware needs at least one, or `limits = "none"`."""
+
+    position: tuple[float, float] | None = key(
+        None,
+        "{q}",
+        size=2,
+        doc="The allowed travel, as [lowest, highest]. The motor brakes as it nears an end.",
+    )
+    speed: float | None = key(None, "{q}/s", above=0, doc="The highest allowed speed.")
+    current: float | None = key(
+        None, "A", above=0, doc="The highest allowed current, as measured, or else as estimated."
+    )
 
     def _check(self) -> None:
         check_range("position", self.position)
 
 
 class Motor(Section):
-    mode: Literal["voltage", "current", "torque"]
-    resistance: float | None = key(None, "ohm", above=0)
-    inductance: float = key(0.0, "H", least=0)
-    torque_constant: float | None = key(None, "N m/A", above=0)
-    rotor_inertia: float = key(0.0, "kg m^2", least=0)
-    gear_ratio: float = key(1.0, "rad/{q}", above=0)
-    gear_efficiency: float = key(1.0, above=0, most=1)
-    backlash: float = key(0.0, "{q}", least=0)
-    gear_stiffness: float | None = key(None, "{tau}/{q}", above=0)
-    gear_damping: float | None = key(None, "{tau} s/{q}", least=0)
-    torque_offset: float = key(0.0, "{tau}")
-    supply_voltage: float | None = key(None, "V", above=0)
-    max_voltage: float | None = key(None, "V", above=0)
-    max_current: float | None = key(None, "A", above=0)
-    max_torque: float | None = key(None, "{tau}", above=0)
-    off: Literal["brake", "coast"] = "brake"
-    sign: Literal[1, -1] = 1
-    back_emf_compensation: float = key(1.0, least=0, most=1.5)
-    dead_band: float = key(0.0, "V", least=0)
-    between_pulses: Literal["brake", "freewheel", "coast"] = "brake"
-    diode_drop: float | None = key(None, "V", least=0, most=5)
-    pwm_frequency: float = key(20e3, "Hz", above=0)
-    thermal_resistance: float | None = key(None, "K/W", above=0)
-    thermal_time_constant: float | None = key(None, "s", above=0)
-    temperature_coefficient: float = key(0.0, "1/K", least=0, most=0.01)
-    ambient_temperature: float = key(25.0, "degC", least=-100, most=200)
-    max_temperature: float | None = key(None, "degC")
+    """The joint's motor, gears and drive. Without this table, the joint is passive.
+
+    The electrical constants and `rotor_inertia` are those of the bare motor, before the gears.
+    """
+
+    mode: Literal["voltage", "current", "torque"] = described(
+        ...,
+        "What the drive is commanded in. An H-bridge takes a voltage. A torque is at the joint.",
+    )
+    resistance: float | None = key(
+        None,
+        "ohm",
+        above=0,
+        doc="Of the winding, leads and bridge together. Voltage mode needs it to turn a torque "
+        "into volts.",
+    )
+    inductance: float = key(0.0, "H", least=0, doc="The winding's inductance.")
+    torque_constant: float | None = key(
+        None,
+        "N m/A",
+        above=0,
+        doc="Torque for each ampere. A back-EMF constant or a Kv is converted. Voltage and "
+        "current modes need it.",
+    )
+    rotor_inertia: float = key(
+        0.0, "kg m^2", least=0, doc="The rotor's inertia, at the motor's shaft."
+    )
+    gear_ratio: float = key(
+        1.0,
+        "rad/{q}",
+        above=0,
+        doc="Turns of the motor for each turn of the joint. On a sliding joint it is in rad/m.",
+    )
+    gear_efficiency: float = key(
+        1.0,
+        above=0,
+        most=1,
+        doc="The fraction of the power that the gears pass, in either direction.",
+    )
+    backlash: float = key(0.0, "{q}", least=0, doc="The whole gap, measured at the joint.")
+    gear_stiffness: float | None = key(
+        None,
+        "{tau}/{q}",
+        above=0,
+        doc="A spring between the gears and the link, which makes an elastic drive. Without it "
+        "the drive is rigid, and teeth behind a backlash ring at 800 rad/s.",
+    )
+    gear_damping: float | None = key(
+        None,
+        "{tau} s/{q}",
+        least=0,
+        doc="The damping of that spring. The default is half of critical, as for gear teeth, so "
+        "give it for a real spring even if it is 0.",
+    )
+    torque_offset: float = key(
+        0.0, "{tau}", doc="The torque at the joint when the drive is asked for none."
+    )
+    supply_voltage: float | None = key(
+        None,
+        "V",
+        above=0,
+        doc="The drive's supply. The duty is the voltage divided by this. The default is "
+        "`max_voltage`, but hardware must state it.",
+    )
+    max_voltage: float | None = key(
+        None, "V", above=0, doc="The command is clamped to this voltage. It trips no fault."
+    )
+    max_current: float | None = key(
+        None, "A", above=0, doc="The command is clamped to this current. It trips no fault."
+    )
+    max_torque: float | None = key(
+        None,
+        "{tau}",
+        above=0,
+        doc="The command is clamped to this torque at the joint. It trips no fault.",
+    )
+    off: Literal["brake", "coast"] = described(
+        "brake",
+        "What the motor does when it is off. In simulation, a motor with no `resistance` "
+        "always coasts.",
+    )
+    sign: Literal[1, -1] = described(1, "−1 if a positive command lowers the angle.")
+    back_emf_compensation: float = key(
+        1.0,
+        least=0,
+        most=1.5,
+        doc="The fraction of the back-EMF that a voltage command makes up for. Use 0.8 to 0.9 "
+        "until the torque constant has been measured.",
+    )
+    dead_band: float = key(
+        0.0, "V", least=0, doc="The voltage that the bridge loses before any current flows."
+    )
+    between_pulses: Literal["brake", "freewheel", "coast"] = described(
+        "brake", "What the H-bridge does between its PWM pulses."
+    )
+    diode_drop: float | None = key(
+        None,
+        "V",
+        least=0,
+        most=5,
+        doc="Across each diode that carries the current between pulses. The default is 0.7 V for "
+        "`freewheel`, and 0 for `coast`.",
+    )
+    pwm_frequency: float = key(20e3, "Hz", above=0, doc="The bridge's switching frequency.")
+    thermal_resistance: float | None = key(None, "K/W", above=0, doc="From the winding to the air.")
+    thermal_time_constant: float | None = key(
+        None, "s", above=0, doc="How quickly the winding warms and cools."
+    )
+    temperature_coefficient: float = key(
+        0.0,
+        "1/K",
+        least=0,
+        most=0.01,
+        doc="The fractional rise in resistance for each kelvin. Copper's is 0.0039.",
+    )
+    ambient_temperature: float = key(
+        25.0, "degC", least=-100, most=200, doc="The temperature of the air, and of a cold motor."
+    )
+    max_temperature: float | None = key(
+        None, "degC", doc="The current is reduced to keep the winding below this."
+    )
 
     @property
     def supply(self) -> float | None:
@@ -126,11 +274,22 @@ class Motor(Section):
 
 
 class Joint(Section):
-    name: str | None = None
-    mass: float = key(0.0, "kg", least=0)
-    length: float | None = key(None, "m", least=0)
-    com: float | None = key(None, "m")
-    inertia: float = key(0.0, "kg m^2", least=0)
+    """One table for each joint and the link that it carries, from the base outwards."""
+
+    name: str | None = described(
+        None, "With a URDF, the name of the joint that this table describes."
+    )
+    mass: float = key(0.0, "kg", least=0, doc="The link's mass. A `rotor` needs none.")
+    length: float | None = key(
+        None,
+        "m",
+        least=0,
+        doc="From this joint to the next one, or to the tip. The default is `com`.",
+    )
+    com: float | None = key(
+        None, "m", doc="From the joint to the link's centre of mass. The default is `length`."
+    )
+    inertia: float = key(0.0, "kg m^2", least=0, doc="The link's inertia about its centre of mass.")
     friction: Friction = Friction.model_construct()
     spring: Spring = Spring.model_construct()
     encoder: Encoder = Encoder.model_construct()

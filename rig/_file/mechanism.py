@@ -8,7 +8,7 @@ import numpy as np
 
 from rig._file.joint import Joint
 from rig._file.kinds import KINDS
-from rig._file.section import BadKey, Section, key
+from rig._file.section import BadKey, Section, described, key
 from rig._file.tree import Axes, Tree
 from rig._file.urdf import robot
 from rig._file.urdf_rig import tree_of
@@ -23,13 +23,31 @@ else:
 
 
 class Mechanism(Section):
-    kind: Name
-    gravity: float = key(9.81, "m/s^2", least=0)
-    damping: tuple[tuple[float, ...], ...] | None = key(None, "N m s/rad", size="joints", rows=True)
-    file: str | None = None
-    locked: tuple[str, ...] | None = None
-    tip: str | None = None  # the URDF's link whose origin is the tip
-    urdf: str | None = None  # the text of `file`, which a log keeps
+    """The kind of mechanism, and what acts on all of its joints."""
+
+    kind: Name = described(..., "How the joints and links are arranged.")
+    gravity: float = key(9.81, "m/s^2", least=0, doc="Use 0 for an arm in a horizontal plane.")
+    damping: tuple[tuple[float, ...], ...] | None = key(
+        None,
+        "N m s/rad",
+        size="joints",
+        rows=True,
+        doc="A matrix of viscous damping, added to the joints' own. It must be symmetric and "
+        "positive semidefinite.",
+    )
+    file: str | None = described(None, "The URDF, relative to the rig file. It may be up to 8 MiB.")
+    locked: tuple[str, ...] | None = described(
+        None, "The names of the URDF's joints to hold at zero."
+    )
+    tip: str | None = described(
+        None,
+        "The URDF's link whose origin is the tip. The default is the link furthest along the tree.",
+    )
+    urdf: str | None = described(
+        None,
+        "The URDF's text, without its meshes. A log keeps it here, so that it opens without "
+        "the file.",
+    )
 
     def _check(self) -> None:
         for name in ("file", "locked", "tip", "urdf") if self.kind != URDF else ():

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Literal
 
-from rig._file.section import BadKey, Section, key
+from rig._file.section import BadKey, Section, described, key
 
 # For each kind: the keys that it needs, and those that it also takes.
 _KEYS = {
@@ -25,24 +25,87 @@ def keys_of(kind: str) -> tuple[str, ...]:
 
 
 class Reference(Section):
-    kind: Literal["hold", "step", "ramp", "sine", "chirp", "waypoints", "tip-path", "csv"] = "hold"
-    position: tuple[float, ...] | None = key(None, "{q}", size="joints")
-    start: tuple[float, ...] | None = key(None, "{q}", size="joints")
-    time: float | None = key(None, "s", least=0)
-    speed: tuple[float, ...] | None = key(None, "{q}/s", size="joints")
-    amplitude: tuple[float, ...] | None = key(None, "{q}", size="joints")
-    frequency: tuple[float, ...] | None = key(None, "Hz", least=0, size="joints")
-    end_frequency: tuple[float, ...] | None = key(None, "Hz", least=0, size="joints")
-    phase: tuple[float, ...] | None = key(None, "rad", size="joints")
-    duration: float | None = key(None, "s", above=0)
-    times: tuple[float, ...] | None = key(None, "s", least=0, size="any")
-    positions: tuple[tuple[float, ...], ...] | None = key(None, "{q}", size="joints", rows=True)
-    points: tuple[tuple[float, ...], ...] | None = key(None, "m", size="any", rows=True)
-    elbow: Literal["positive", "negative"] | None = None
-    file: str | None = None
-    repeat: bool | None = None
-    approach_speed: tuple[float, ...] | None = key(None, "{q}/s", above=0, size="joints")
-    park: tuple[float, ...] | None = key(None, "{q}", size="joints")
+    """The motion that the controller is asked to follow."""
+
+    kind: Literal["hold", "step", "ramp", "sine", "chirp", "waypoints", "tip-path", "csv"] = (
+        described("hold", "The shape of the motion.")
+    )
+    position: tuple[float, ...] | None = key(
+        None,
+        "{q}",
+        size="joints",
+        doc="The target of a `hold` (0 by default) or a `step`, the centre of a `sine` or a "
+        "`chirp`, or where a `ramp` stops.",
+    )
+    start: tuple[float, ...] | None = key(
+        None, "{q}", size="joints", doc="Where a `step` or a `ramp` starts. The default is 0."
+    )
+    time: float | None = key(
+        None, "s", least=0, doc="When a `step` or a `ramp` starts. The default is 0."
+    )
+    speed: tuple[float, ...] | None = key(
+        None, "{q}/s", size="joints", doc="The speed of a `ramp`."
+    )
+    amplitude: tuple[float, ...] | None = key(
+        None, "{q}", size="joints", doc="The amplitude of a `sine` or a `chirp`."
+    )
+    frequency: tuple[float, ...] | None = key(
+        None,
+        "Hz",
+        least=0,
+        size="joints",
+        doc="The frequency of a `sine`, or that at which a `chirp` starts.",
+    )
+    end_frequency: tuple[float, ...] | None = key(
+        None,
+        "Hz",
+        least=0,
+        size="joints",
+        doc="A `chirp` sweeps linearly to this frequency, and then stays at it.",
+    )
+    phase: tuple[float, ...] | None = key(
+        None, "rad", size="joints", doc="The phase at which a `sine` or a `chirp` starts."
+    )
+    duration: float | None = key(None, "s", above=0, doc="How long a `chirp` takes to sweep.")
+    times: tuple[float, ...] | None = key(
+        None, "s", least=0, size="any", doc="When each of `positions` or `points` is reached."
+    )
+    positions: tuple[tuple[float, ...], ...] | None = key(
+        None,
+        "{q}",
+        size="joints",
+        rows=True,
+        doc="The postures of `waypoints`, with one row for each time.",
+    )
+    points: tuple[tuple[float, ...], ...] | None = key(
+        None,
+        "m",
+        size="any",
+        rows=True,
+        doc="The [x, y] points of a `tip-path`, with one row for each time.",
+    )
+    elbow: Literal["positive", "negative"] | None = described(
+        None, "The sign of the second joint's angle along a `tip-path`."
+    )
+    file: str | None = described(None, "The file of a `csv` reference, relative to the rig file.")
+    repeat: bool | None = described(
+        None, "Whether `waypoints`, a `tip-path` or a `csv` starts again at its end."
+    )
+    approach_speed: tuple[float, ...] | None = key(
+        None,
+        "{q}/s",
+        above=0,
+        size="joints",
+        doc="Glide from where the rig is to the reference's start, at this top speed. The "
+        "reference's clock starts on arrival. Without it, the start is a step.",
+    )
+    park: tuple[float, ...] | None = key(
+        None,
+        "{q}",
+        size="joints",
+        doc="After the run's duration, glide here, wait 0.3 s, and then turn the motors off. "
+        "Without it, they go off at once.",
+    )
 
     def _check(self) -> None:
         for name in _KEYS[self.kind][0]:

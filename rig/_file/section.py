@@ -51,15 +51,22 @@ def key(
     most: float | None = None,
     size: int | Literal["joints", "space", "any"] | None = None,
     rows: bool = False,
+    doc: str | None = None,
 ) -> Any:
     """Declare a number, a list of `size` numbers, or with `rows` a list of such lists.
 
     A `size` of "space" is one for each of the tip's coordinates.
 
-    In `unit`, `{q}` and `{tau}` stand for the units of the joint's position and effort.
+    In `unit`, `{q}` and `{tau}` stand for the units of the joint's position and effort. `doc`
+    is what the reference and the window's form say of the key.
     """
     rule = {"unit": unit, "above": above, "least": least, "most": most, "size": size, "rows": rows}
-    return pydantic.Field(default, json_schema_extra=typing.cast(Any, rule))
+    return pydantic.Field(default, description=doc, json_schema_extra=typing.cast(Any, rule))
+
+
+def described(default: Any, doc: str) -> Any:
+    """Declare a key that is no quantity, such as a choice or a name. `...` makes it required."""
+    return pydantic.Field(default, description=doc)
 
 
 def read(kind: type[S], data: Any, path: str, sliding: Sequence[bool], joint: int = 0) -> S:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pydantic
 
 from rig._file.joint import Joint
-from rig._file.section import BadKey, Section, key, plain
+from rig._file.section import BadKey, Section, described, key, plain
 
 MOST_READINGS = 32  # a force counts once for each of its axes
 UNITS = {
@@ -23,21 +23,44 @@ _AT_A_JOINT = ("torque", "encoder")
 
 
 class Sensor(Section):
-    name: str
-    kind: Literal["force", "torque", "encoder", "temperature", "voltage", "current"]
-    joint: int | None = None
-    channel: str | tuple[str, ...] | None = None  # the driver's; for a force, one for each axis
-    scale: float = key(1.0)  # from the channel's unit to SI
-    offset: float = key(0.0)  # taken off after scaling
-    tare: bool | None = None  # also take off what it reads just before arming
-    limit: float | None = key(None, above=0)  # its size trips a fault
-    timeout: float = key(0.5, "s", above=0)
-    on: Literal["joint", "motor"] | None = None
-    counts_per_rev: float | None = key(None, above=0)
-    # In simulation only.
-    noise: float = key(0.0, least=0)
-    rate: float | None = key(None, "Hz", above=0)
-    bandwidth: float | None = key(None, "Hz", above=0)
+    """One table for each sensor besides the joints' own encoders and the motors' currents.
+
+    The reading is the driver's channel × `scale` − `offset`. `offset`, `limit` and `noise` are in
+    the reading's unit.
+    """
+
+    name: str = described(..., "Its name in `state.sensors` and in the log.")
+    kind: Literal["force", "torque", "encoder", "temperature", "voltage", "current"] = described(
+        ..., "What it measures."
+    )
+    joint: int | None = described(
+        None, "The number of its joint. A torque sensor and an encoder need it."
+    )
+    channel: str | tuple[str, ...] | None = described(
+        None,
+        "The driver's channel that feeds it. The default is `name`. A force takes one for "
+        'each axis, with `""` for an axis that it lacks.',
+    )
+    scale: float = key(1.0, doc="The factor from the channel's numbers to SI.")
+    offset: float = key(0.0, doc="Subtracted after scaling.")
+    tare: bool | None = described(
+        None,
+        "Also subtract its mean over the 0.3 s before each arming. A second encoder on a "
+        "bench is matched to the joint's own in this way, unless this is false.",
+    )
+    limit: float | None = key(
+        None, above=0, doc="A reading of greater size trips the fault `sensor`."
+    )
+    timeout: float = key(
+        0.5, "s", above=0, doc="This long with no new reading trips the fault `sensor-lost`."
+    )
+    on: Literal["joint", "motor"] | None = described(None, "For an encoder, what it is fixed to.")
+    counts_per_rev: float | None = key(None, above=0, doc="For an encoder, its counts in one turn.")
+    noise: float = key(0.0, least=0, doc="In simulation, the standard deviation of its noise.")
+    rate: float | None = key(None, "Hz", above=0, doc="In simulation, its readings a second.")
+    bandwidth: float | None = key(
+        None, "Hz", above=0, doc="In simulation, the bandwidth of its first-order filter."
+    )
 
     @classmethod
     def _for(cls, table: Mapping[str, Any]) -> type[Section]:

@@ -2,13 +2,19 @@
 
 import numpy as np
 
-from rig._file.section import BadKey, Section, key
+from rig._file.section import BadKey, Section, described, key
 
 
 class Uncertainty(Section):
-    keys: tuple[str, ...]
-    intervals: tuple[float, ...] = key(above=0, size="any")  # half the 95 % interval, in SI
-    correlation: tuple[tuple[float, ...], ...] = key(least=-1, most=1, size="any", rows=True)
+    """How well a fit knows its values. `rig fit` writes it, and `--from-fit` draws from it."""
+
+    keys: tuple[str, ...] = described(..., "The fitted keys.")
+    intervals: tuple[float, ...] = key(
+        above=0, size="any", doc="Half the 95 % interval of each, in SI."
+    )
+    correlation: tuple[tuple[float, ...], ...] = key(
+        least=-1, most=1, size="any", rows=True, doc="The matrix of their correlations."
+    )
 
     def _check(self) -> None:
         n, again = len(self.keys), "Fit again, or remove the table."
