@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
+from drivers import _board_sensors
 from drivers._boot import wait_for_sketch
 from drivers._wire import handshake
 from drivers._wire import messages as wire
-from drivers._wire.messages import Answer, Feature, Kind, Reply
+from drivers._wire.messages import Answer, Feature, Kind, Option, Reply
 from drivers._wire.requests import RETRY, Requests
 from drivers._wire.units import Floats, Integers, Units
 from rig._device.driver import Device, Driver, Sample
@@ -30,6 +31,15 @@ class Native(Driver):
     bridge: Literal["pwm-dir", "vnh5019"] | None = None
     current_sensor: float | None = parameter(None, unit="V/A", min=0.01, max=10)
     supply_divider: float | None = parameter(None, min=1, max=100)
+    thermistor_resistance: float = parameter(
+        10e3, unit="ohm", min=100, max=1e6, doc="The resistance of the thermistor at 25 °C."
+    )
+    thermistor_beta: float = parameter(
+        3950.0, unit="K", min=1000, max=10_000, doc="The thermistor's B constant."
+    )
+    thermistor_pull_up: float = parameter(
+        10e3, unit="ohm", min=100, max=1e6, doc="The fixed resistor above the thermistor."
+    )
 
     _requests: Requests | None = None
 
@@ -39,12 +49,7 @@ class Native(Driver):
         requests.heard = len(wait_for_sketch(self.link, self.clock))
         identity = handshake.greet(requests, self.bench)
         self._requests = requests
-        self._units: Units
-        if identity.features & Feature.FLOATS:
-            channels = handshake.describe(requests, identity)
-            self._units = Floats(self.bench, identity.features, channels)
-        else:
-            self._units = Integers(self.bench, identity.features)
+        self._units = self._choose_units(requests, identity)
         # `_tick` is that of the newest state, unwrapped.
         self._period, watchdog, self._tick = handshake.configure(
             requests, self.bench, self._units.layout, self._units.index
@@ -120,6 +125,20 @@ class Native(Driver):
         start = self.clock.now()
         answer = self._requests.ask(Kind.STOP, timeout=_TRIES * RETRY)
         return math.inf if answer is None else self.clock.now() - start
+
+    def _choose_units(self, requests: Requests, identity: wire.Identity) -> Units:
+        bench, features, wanted = self.bench, identity.features, Option.SENSORS
+        if any(joint.motor and joint.motor.mode == "current" for joint in bench.joint):
+            wanted |= Option.BACK_EMF
+        options = wanted & handshake.offered(requests, identity)
+        if features & Feature.FLOATS:
+            return Floats(bench, features, handshake.describe(requests, identity), options)
+        described = handshake.describe(requests, identity) if options & Option.SENSORS else ()
+        thermistor = _board_sensors.Thermistor(
+            self.thermistor_resistance, self.thermistor_beta, self.thermistor_pull_up
+        )
+        channels, readers = _board_sensors.in_si(bench, described, thermistor)
+        return Integers(bench, features, channels, options, readers)
 
     def _ask(self, kind: Kind) -> Reply:
         assert self._requests is not None

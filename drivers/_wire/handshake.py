@@ -6,7 +6,7 @@ import typing
 from drivers._boot import UnknownSketch
 from drivers._joints import refuse_more_joints
 from drivers._wire import messages as wire
-from drivers._wire.messages import Answer, Feature, Identity, Kind, Reply, Settings
+from drivers._wire.messages import Answer, Feature, Identity, Kind, Option, Reply, Settings
 from drivers._wire.requests import Requests
 from rig._errors import RigError
 from rig._file.bench import Bench
@@ -47,6 +47,13 @@ def greet(requests: Requests, bench: Bench) -> Identity:
     return identity
 
 
+def offered(requests: Requests, identity: Identity) -> Option:
+    if not identity.features & Feature.EXTENDED:
+        return Option(0)
+    known = sum(Option)  # a later device may offer more
+    return Option(wire.Extension(*_answer(requests, Kind.QUERY, b"")).options & known)
+
+
 def check_integers(bench: Bench) -> None:
     """Refuse a rig that lacks what turns counts and duty into SI."""
     for i, joint in enumerate(bench.joint):
@@ -59,7 +66,7 @@ def check_integers(bench: Bench) -> None:
 
 
 def describe(requests: Requests, identity: Identity) -> tuple[Channel, ...]:
-    """The extra channels in a float state."""
+    """The device's extra channels."""
     channels = []
     for number in range(identity.channels):
         fields = _answer(requests, Kind.DESCRIBE, wire.DESCRIBE.pack(number))
@@ -80,11 +87,13 @@ def configure(
         raise bench._error("driver.watchdog", f"must be {span} at this loop.rate. Change it.")
     nanoseconds = round(period * 1e9)
     motors = [_settings(joint) for joint in bench.joint] + [Settings()] * wire.SLOTS
-    kind, body = Kind.CONFIGURE, wire.TIMING.pack(nanoseconds, watchdog, index)
-    if layout.extended:
-        kind, body = Kind.CONFIGURE_EXTENDED, body + wire.EXTENSION.pack(layout.slots, 0)
-    body += b"".join(wire.SETTINGS.pack(*motor) for motor in motors[: layout.slots])
-    reply = Reply(*_answer(requests, kind, body))
+    fields: list[float] = [*wire.Timing(nanoseconds, watchdog, index)]
+    fields += wire.Extension(layout.slots, layout.options) if layout.extended else ()
+    fields += [value for motor in motors[: layout.slots] for value in motor]
+    if layout.options & Option.BACK_EMF:
+        fields += [_back_emf(bench, i) for i in range(layout.slots)]
+    kind = Kind.CONFIGURE_EXTENDED if layout.extended else Kind.CONFIGURE
+    reply = Reply(*_answer(requests, kind, layout.configure.pack(*fields)))
     if reply.result == Answer.UNABLE:
         raise bench._error("joint", f"the device refused {layout.slots} joints. {_REFLASH}")
     if reply.result == Answer.MODE:
@@ -121,6 +130,15 @@ def _settings(joint: Joint) -> Settings:
         resistance=motor.resistance or 0.0,
         inductance=motor.inductance,
     )
+
+
+def _back_emf(bench: Bench, i: int) -> float:
+    """V for each count a second, in the device's own directions."""
+    motor, way = bench.joint[i].motor, bench.joint[i].encoder.sign
+    if motor is None or not motor.torque_constant:
+        return 0.0
+    gain = motor.back_emf_compensation * motor.torque_constant * motor.gear_ratio
+    return way * motor.sign * gain * bench.resolution(i)
 
 
 def _answer(requests: Requests, kind: Kind, body: bytes) -> tuple:
