@@ -85,10 +85,13 @@ FIRST_LIMITED, FIRST_LIMITED_EXTENDED = 5, 8  # and the bits for joints that are
 
 # Each type carries its `struct` code. Where there are two, the second is for float frames, and
 # "" leaves the field out.
-U8, U16, U32 = Annotated[int, "B"], Annotated[int, "H"], Annotated[int, "I"]
+U8 = Annotated[int, "B"]
+U16 = Annotated[int, "H"]
+U32 = Annotated[int, "I"]
 F32 = Annotated[float, "f"]
 Flag = Annotated[bool, "?"]
-Name, Word = Annotated[bytes, "32s"], Annotated[bytes, "16s"]
+Name = Annotated[bytes, "32s"]
+Word = Annotated[bytes, "16s"]
 Position = Annotated[float, "i", "d"]  # counts, or rad or m
 Effort = Annotated[float, "h", "d"]  # a share of FULL_DUTY or mA, or V, A or N m
 Real = Annotated[float, "f", "d"]
