@@ -51,6 +51,10 @@ def _words(event: Event, table: dict[str, Any]) -> str:
             return f"controller changed to {settings_text(table)}"
         case {"kind": "target", "position": position}:
             return f"target moved to {_value(position)}"
+        case {"kind": "signal", "shape": shape, "joint": n, "position": position}:
+            keys = ("amplitude", "frequency", "end_frequency")
+            details = "".join(f", {key} = {_value(event[key])}" for key in keys if event[key])
+            return f"{shape} on joint {n} at {_value(position[n - 1])}{details}"
         case {"kind": "push"}:
             return "pushed by hand"
         case {"kind": "park"}:

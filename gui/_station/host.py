@@ -4,17 +4,20 @@ import contextlib
 from pathlib import Path
 
 from gui._station.catalogue import Table, unpack
+from gui._station.readings import INTERVAL, Readings
 from rig._child import GONE, Message, Parent
 from rig._commission.ready import make_ready
 from rig._control.controller import Controller
 from rig._control.law import controller_for
 from rig._errors import RigError
+from rig._file.bench import Bench
 from rig._file.plugins import user_traceback
 from rig._log.feed import Feed
 from rig._loop.connection import Connection
 from rig._loop.loop import OPERATOR_SILENCE, Loop
 from rig._loop.session import new_log_name, perform
 from rig._loop.ticker import Ticker
+from rig._safety.faults import Fault
 from sim._plant.driver import SimulatedDriver
 from sim._rehearsal import rehearse_on
 from sim._twin.process import running_twin
@@ -39,7 +42,7 @@ class Host:
         suited, refused = self._sort(order["controllers"])
         if suited:
             Loop(self._connection, list(suited.values()))  # compiles now, so that Arm is prompt
-        device = self._connection.device
+        device, self._readings = self._connection.device, Readings(self._connection)
         window.say(
             "connected",
             description=device.description,
@@ -47,17 +50,29 @@ class Host:
             pushable=hasattr(self._connection.driver, "push"),
             rehearses=self._connection.real or order["target"] == "port",
             refused=list(refused),
+            channels=self._readings.channels,
         )
 
-    def clear(self) -> None:
+    def read(self) -> None:
         try:
-            self._connection.clear()
-        except RigError as error:
-            self._window.say("error", text=str(error), lost=True)
+            if row := self._readings.read():
+                self._window.say("reading", row=row, homed=self._connection.zero is not None)
+        except Fault as fault:
+            self._window.say("fault", fault=fault._fields())
+
+    def push(self, torque: list[float]) -> None:
+        """A hand on the simulated plant, which until now may have been held at its start."""
+        if isinstance(driver := self._connection.driver, SimulatedDriver):
+            driver.plant.inputs.released = True
+            driver.push(torque, ())
+
+    def clear(self) -> None:
+        self._connection.clear()
 
     def run(self, order: Message) -> None:
         if self._in_process:  # each run starts from the rig file's initial state
             self._connection = self._new_plant()
+            self._readings = Readings(self._connection)
         window, connection = self._window, self._connection
         suited, refused = self._sort(order["controllers"])
         if error := refused.get(order["controllers"][0]["kind"]):
@@ -80,7 +95,7 @@ class Host:
             if refusal:
                 window.say("refused", text="\n".join((refusal, *warnings)))
                 return
-        log = new_log_name(self._bench, Path(order["folder"]))
+        log = new_log_name(_name_of(self._bench), Path(order["folder"]))
 
         def attend(feed: Feed) -> None:
             window.say(
@@ -140,12 +155,25 @@ class Host:
         return suited, refused
 
 
+def _name_of(bench: Bench) -> str:
+    """The rig file's name. Most are rig.toml, which says less than their folder's."""
+    path = bench._path.resolve() if bench._path else Path("run")
+    return path.parent.name or path.stem if path.stem == "rig" else path.stem
+
+
 def serve(window: Parent) -> None:
-    host = None
+    host, reading = None, True
     with contextlib.ExitStack() as stack:
-        while (order := window.hear()) is not GONE:
+        while (order := window.hear(INTERVAL)) is not GONE:
             try:
-                if order["kind"] == "connect":
+                if order["kind"] is None and host and reading:
+                    reading = False  # unless it succeeds, so that a broken driver is told of once
+                    host.read()
+                    reading = True
+                elif order["kind"] == "push" and host:
+                    host.push(order["torque"])
+                    host.read()  # a drag may leave no pause for it
+                elif order["kind"] == "connect":
                     host = Host(window, order, stack)
                 elif order["kind"] == "arm" and host:
                     host.run(order)

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QSettings, QSize, QTimer
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
-from gui._window.files import save_picture
 from gui._window.project import Project
 from gui._window.stage import PLANT, Stage, Target
 from gui._window.window import Window
 from rig._errors import RigError
+from rig._file.output import new_file
 from rig._platform import on_ending_signals
 from rig._safety.faults import Fault
 
@@ -58,6 +59,8 @@ def show(launch: Launch) -> None:
     window.show()
     if launch.project:
         window.use(launch.project, launch.target)
+    elif not launch.logs:
+        window.show_start()
     window.files.open_runs(launch.logs)
     with on_ending_signals(lambda: QTimer.singleShot(0, window.close)):
         app.exec()
@@ -65,6 +68,12 @@ def show(launch: Launch) -> None:
     launch.summary, launch.fault = window.station.summary, window.station.fault
     if script.problem:
         raise RigError(script.problem)
+
+
+def _save_picture(picture: QImage, path: Path) -> None:
+    with new_file(path, overwrite=True) as draft:
+        if not picture.save(str(draft), "PNG"):  # type: ignore[call-overload]
+            raise RigError(f"Cannot write {path}. Choose another place.")
 
 
 class _Script:
@@ -100,7 +109,7 @@ class _Script:
             self._settled += 1
         if self._settled > 10 and not self.problem:  # frames, for the layout and the readouts
             try:
-                save_picture(window.grab().toImage(), launch.screenshot, overwrite=True)
+                _save_picture(window.grab().toImage(), launch.screenshot)
             except RigError as error:
                 self.problem = str(error)
             window.close()

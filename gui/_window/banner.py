@@ -11,6 +11,8 @@ from rig._errors import RigError
 from rig._safety.faults import Fault
 
 _LINES = 8  # of a long message; its end, where a traceback has its cause, is kept
+# The usual remedy is written for someone whose window has gone.
+_REMEDIES = {"operator-lost": "Clear the fault and arm again. If it recurs, close other programs."}
 Action = tuple[str, Callable[[], object]]
 
 
@@ -58,8 +60,8 @@ class Banner(QFrame):
         for name, number in (("value", fault.value), ("limit", fault.limit)):
             if number is not None:
                 facts.append(f"{name} {number:.4g} {unit_text(fault.unit)}".rstrip())
-        numbers = ", ".join(facts)
-        text = f"{numbers[:1].upper()}{numbers[1:]}. {fault.remedy}" if facts else fault.remedy
+        numbers, remedy = ", ".join(facts), _REMEDIES.get(fault.name, fault.remedy)
+        text = f"{numbers[:1].upper()}{numbers[1:]}. {remedy}" if facts else remedy
         title = f"Fault “{fault.name}”: {fault.cause}"
         self.say("fault", title, f"{text}\n{fault.detail}".strip(), *actions)
 

@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtCore import QLineF, QPointF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from gui._window.camera import Camera, Projection
@@ -197,6 +197,25 @@ class Drawing(QWidget):
         self._force, self._turning = 0.0, False
         self.unsetCursor()
         self.update()
+
+
+def picture(rig: Geometry, size: QSize, pixel_ratio: float) -> QPixmap:
+    """A small one, in a posture that shows each joint. A joint with no motor is faint."""
+    made, t = QPixmap(size * pixel_ratio), theme()
+    made.setDevicePixelRatio(pixel_ratio)
+    made.fill(Qt.GlobalColor.transparent)
+    q = [0.0 if slides else 0.7 for slides in rig.bench.sliding]
+    with QPainter(made) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        sketch = Sketch(
+            painter, rig, Projection(rig, Camera.opening(rig), size.width(), size.height(), 0.0)
+        )
+        sketch.ground()
+        rims = [QColor(t.text if joint.motor else t.line) for joint in rig.bench.joint]
+        sketch.body(q, t.colour(BLUE), rims)
+        for j in rig.elastic:
+            sketch.spring(q, j, None)
+    return made
 
 
 def hint(can_aim: bool, can_push: bool) -> str:

@@ -1,60 +1,35 @@
-"""Opening and saving. Dialogs are Qt's own and never modal, so that Stop always works."""
+"""Opening rigs, runs and controllers, and saving the rig."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
 
 from gui._station.catalogue import Choice, defined_in
 from gui._window.banner import Banner
 from gui._window.commands import CommandWindow, Fit, Measure
 from gui._window.controls import Ports
+from gui._window.dialogs import LOGS, RIGS, ask_new, ask_path
+from gui._window.exports import Exports
 from gui._window.panels import Panels
 from gui._window.process import Jobs
 from gui._window.project import Project
 from gui._window.recording import Recording
+from gui._window.run_table import RunTable
 from gui._window.runs import MOST_RUNS
 from gui._window.stage import PLANT, Target
 from gui._window.station import Station
 from gui._window.tuner import Tuner
-from rig._errors import RigError
-from rig._file.output import new_file
-from rig._log.export import export
-
-RIGS, LOGS = "Rig files (*.toml *.urdf)", "Run logs (*.mcap)"
-
-
-def ask_path(
-    parent: QWidget, title: str, kinds: str, then: Callable[[list[Path]], object], new: str = ""
-) -> QFileDialog:
-    """Ask for files to open or, given a name for it, a `new` one."""
-    dialog = QFileDialog(parent, title, filter=kinds)
-    dialog.setOptions(QFileDialog.Option.DontUseNativeDialog)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    if new:
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)  # its question would be modal
-        dialog.setDefaultSuffix(Path(new).suffix)
-        dialog.selectFile(new)
-    else:
-        modes = QFileDialog.FileMode
-        dialog.setFileMode(modes.ExistingFile if kinds == RIGS else modes.ExistingFiles)
-    dialog.filesSelected.connect(lambda names: then([Path(name) for name in names]))
-    dialog.show()
-    return dialog
-
-
-def save_picture(picture: QImage, path: Path, overwrite: bool) -> None:
-    with new_file(path, overwrite) as draft:
-        if not picture.save(str(draft), "PNG"):  # type: ignore[call-overload]
-            raise RigError(f"Cannot write {path}. Choose another place.")
+from rig._file.urdf_rig import is_urdf
 
 
 class Files(QObject):
     rig_opened = Signal(object, object)  # its Project, and the Target to connect to
+    rig_saved = Signal(object)  # its path
+    run_opened = Signal()
+    start_wanted = Signal()
 
     def __init__(
         self,
@@ -68,6 +43,8 @@ class Files(QObject):
         super().__init__(station)
         self._station, self._tuner, self._jobs = station, tuner, jobs
         self._panels, self._banner, self._ports = panels, banner, ports
+        self.exports = Exports(jobs, panels, banner)
+        panels.runs.table_wanted.connect(self.list_runs)
 
     @property
     def _window(self) -> QWidget:
@@ -85,19 +62,28 @@ class Files(QObject):
             else:
                 self.rig_opened.emit(project, target)
 
-        self._jobs.start(f"Opening {path.name}", lambda _: Project(path, changes, folder), opened)
+        if all(text != f"Opening {path}" for text, _ in self._jobs.running.values()):
+            self._jobs.start(f"Opening {path}", lambda _: Project(path, changes, folder), opened)
+
+    def ask_rig(self) -> None:
+        ask_path(self._window, "Open a rig file", RIGS, lambda paths: self.open_rig(paths[0]))
+
+    def ask_runs(self) -> None:
+        ask_path(self._window, "Open runs", LOGS, self.open_runs)
 
     def reload_rig(self) -> None:
         """To take up edits to the rig file or the controller."""
         if project := self._station.project:
-            self.open_rig(project.path, project.changes, self._safe_target)
+            self.open_rig(project.path, project.changes, self.safe_target)
 
     def save_rig(self) -> None:
         project = self._station.project
         if project is None:
             return
-        if project.read_only:
-            self._ask_new("Save the rig as", RIGS, "rig.toml", self._save_rig)
+        if project.is_preset or is_urdf(project.path):
+            ask_new(
+                self._banner, "Save the rig as", "Rig files (*.toml)", "rig.toml", self._save_rig
+            )
         else:
             self._banner.attempt(lambda: self._save_rig(project.path, True))
 
@@ -105,6 +91,7 @@ class Files(QObject):
         assert self._station.project
         self._station.project.save(path, overwrite)
         self._station.changed.emit()
+        self.rig_saved.emit(path)
         self._banner.say("note", "", f"Saved the controller in {path}.")
 
     def open_runs(self, paths: Sequence[Path]) -> None:
@@ -118,6 +105,7 @@ class Files(QObject):
 
         def opened(run: Recording) -> None:
             panels.runs.add(run)
+            self.run_opened.emit()
             if not self._station.live:
                 panels.timeline.show_all()
                 panels.timeline.seek(panels.runs.shown[0].end)
@@ -134,6 +122,22 @@ class Files(QObject):
             opened,
             lambda: self.open_runs(paths[1:]),
         )
+
+    def list_runs(self) -> RunTable:
+        project, shown = self._station.project, self._panels.runs.shown
+        beside = shown[0].path.parent if shown and shown[0].path else Path("runs")
+        for old in self._window.findChildren(RunTable):
+            old.hide()
+        table = RunTable(self._window, self._jobs, project.folder if project else beside)
+        table.open_wanted.connect(self._open_others)
+        table.report_wanted.connect(self.exports.ask_report)
+        table.renamed.connect(self._panels.runs.list_again)
+        table.show()
+        return table
+
+    def _open_others(self, paths: list[Path]) -> None:
+        shown = {run.path.resolve() for run in self._panels.runs.shown if run.path}
+        self.open_runs([path for path in paths if path.resolve() not in shown])
 
     def ask_controllers(self) -> None:
         kinds = "Python files (*.py)"
@@ -169,59 +173,12 @@ class Files(QObject):
         return self._show(Fit(self._window, self._station, data))
 
     def _show(self, command: CommandWindow) -> CommandWindow:
-        command.rig_wanted.connect(lambda path: self.open_rig(path, None, self._safe_target))
+        command.rig_wanted.connect(lambda path: self.open_rig(path, None, self.safe_target))
         command.show()
         return command
 
     @property
-    def _safe_target(self) -> Target | None:
+    def safe_target(self) -> Target | None:
         """What is chosen, unless it is a port: those are never opened unasked."""
         target = self._ports.target
         return None if target.kind == "port" else target
-
-    def ask_picture(self) -> None:
-        self._ask_new(
-            "Export a picture", "Pictures (*.png)", f"{self._stem}.png", self.export_picture
-        )
-
-    def ask_data(self) -> None:
-        kinds = "Data (*.csv *.mat *.npz)"
-        self._ask_new("Export the time in view", kinds, f"{self._stem}.csv", self.export_data)
-
-    def export_picture(self, path: Path, overwrite: bool = False) -> None:
-        picture = self._panels.grab().toImage()
-        self._write(path, lambda _: save_picture(picture, path, overwrite))
-
-    def export_data(self, path: Path, overwrite: bool = False) -> None:
-        """Every channel of the first run: between the cursors, or else over the time in view."""
-        line = self._panels.timeline
-        if not self._panels.runs.shown:
-            raise RigError("There is no run to export. Arm, or open a recorded one.")
-        excerpt = self._panels.runs.shown[0].excerpt(
-            *sorted(line.cursors or (line.start, line.end))
-        )
-        self._write(path, lambda progress: export(excerpt(), path, overwrite, progress))
-
-    def _write(self, path: Path, work: Callable[[Callable[[float], None]], object]) -> None:
-        banner = self._banner
-        self._jobs.start(
-            f"Writing {path.name}", work, lambda _: banner.say("note", "", f"Saved {path}.")
-        )
-
-    @property
-    def _stem(self) -> str:
-        runs = self._panels.runs.shown
-        return runs[0].name if runs else "rig"
-
-    def _ask_new(
-        self, title: str, kinds: str, name: str, write: Callable[[Path, bool], None]
-    ) -> None:
-        def chosen(paths: list[Path]) -> None:
-            if paths[0].exists():
-                replace = "Replace it", lambda: self._banner.attempt(lambda: write(paths[0], True))
-                text = f"{paths[0]} already exists."
-                self._banner.say("problem", "", text, replace, ("Cancel", lambda: None))
-            else:
-                self._banner.attempt(lambda: write(paths[0], False))
-
-        ask_path(self._window, title, kinds, chosen, name)

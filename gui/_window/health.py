@@ -30,7 +30,8 @@ class Health(QStatusBar):
         self.job.setText(text)
         self.progress.setVisible(bool(text))
         self.progress.setValue(round(100 * done))
-        live = self._station.run
+        station, live = self._station, self._station.run
+        self.link.setText("Link: lost" * station.lost)
         if live is None or not len(run := live.recording):
             return
         period, names = run.bench.loop.period, ["interval", "latency", "missed"]
@@ -41,7 +42,8 @@ class Health(QStatusBar):
             f"{live.missed:,} of {len(run):,} ticks missed, period error {jitter:.0f} µs"
         )
         link = f"{100 * max(1 - missed.mean(), 0):.1f} % answered, within {answer:.0f} µs"
-        self.link.setText(f"Link: {'silent' if live.silence else link}")
+        if live.running:
+            self.link.setText(f"Link: {'silent' if live.silence else link}")
         for each in (self.loop, self.link):
             each.setToolTip(f"Times are the 99th percentile of the last {_RECENT:g} s")
         self.log.setText(f"{'Recording to' if live.running else 'Recorded in'} {run.path}")

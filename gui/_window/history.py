@@ -15,7 +15,7 @@ from rig._log.run import Rows
 
 _FAN = 16
 _LEVELS = 5
-_SAMPLES = 1 << 16  # kept whole, live: 65 s at 1 kHz
+SAMPLES = 1 << 16  # kept whole, live: 65 s at 1 kHz
 _BINS = 1 << 13  # of each coarser level, live: the top one spans six days at 1 kHz
 
 
@@ -82,7 +82,7 @@ class History:
         def ring(size: int) -> Rows:
             return np.full((len(channels), size), np.nan)
 
-        samples = ring(_SAMPLES)
+        samples = ring(SAMPLES)
         coarser = [_Level(ring(_BINS), ring(_BINS)) for _ in range(_LEVELS - 1)]
         return cls(channels, [_Level(samples, samples), *coarser])
 
@@ -113,8 +113,8 @@ class History:
         return float(self._levels[0].time(len(self) - 1)) if len(self) else 0.0
 
     def append(self, rows: Rows) -> None:
-        for start in range(0, len(rows), _SAMPLES // 2):
-            block, below = rows[start : start + _SAMPLES // 2].T, self._levels[0]
+        for start in range(0, len(rows), SAMPLES // 2):
+            block, below = rows[start : start + SAMPLES // 2].T, self._levels[0]
             changed = below.count
             below.put(changed, block, block)
             for level in self._levels[1:]:  # the last bin of each is made again as it fills

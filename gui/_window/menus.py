@@ -1,14 +1,16 @@
 """The menu bar, and with it the keyboard shortcuts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QMenu, QMenuBar
 
 from gui._window.banner import Banner
-from gui._window.files import LOGS, RIGS, Files, ask_path
-from gui._window.pages import PAGES
+from gui._window.files import Files
 from gui._window.panels import Panels
+from gui._window.scope import TABS
 from gui._window.stage import Stage
 from gui._window.station import Station
 
@@ -28,30 +30,36 @@ def _add(menu: QMenu, text: str, action: Callable[[], object], keys: str = "") -
     return made
 
 
+class Option(NamedTuple):
+    """A choice in the View menu."""
+
+    title: str
+    names: dict[str, str]  # each value's
+    chosen: str
+    choose: Callable[[str], None]
+
+
 def build_menus(
     bar: QMenuBar,
     station: Station,
     files: Files,
     panels: Panels,
     banner: Banner,
-    theme: str,
-    set_theme: Callable[[str], None],
+    options: Sequence[Option],
 ) -> None:
     window, line = bar.window(), panels.timeline
 
-    def ask_rig() -> None:
-        ask_path(window, "Open a rig file", RIGS, lambda paths: files.open_rig(paths[0]))
-
     menu = bar.addMenu("&File")
-    _add(
-        menu, "Open &runs…", lambda: ask_path(window, "Open runs", LOGS, files.open_runs), "Ctrl+O"
-    )
-    other = _add(menu, "&Open rig file…", ask_rig, "Ctrl+Shift+O")
+    _add(menu, "Open &runs…", files.ask_runs, "Ctrl+O")
+    _add(menu, "&All runs of this project…", files.list_runs)
+    start = _add(menu, "Prese&ts and recent rigs…", files.start_wanted.emit, "Ctrl+N")
+    other = _add(menu, "&Open rig file…", files.ask_rig, "Ctrl+Shift+O")
     reload = _add(menu, "Re&load rig file", files.reload_rig, "Ctrl+R")
     save = _add(menu, "&Save controller to rig file", files.save_rig, "Ctrl+S")
     menu.addSeparator()
-    _add(menu, "Export &picture…", files.ask_picture)
-    _add(menu, "Export &data in view…", files.ask_data, "Ctrl+E")
+    _add(menu, "Export &figure…", files.exports.ask_figure)
+    _add(menu, "Export &data in view…", files.exports.ask_data, "Ctrl+E")
+    _add(menu, "&Make a report…", files.exports.ask_report)
     menu.addSeparator()
     _add(menu, "&Quit", window.close, "Ctrl+Q")
 
@@ -68,12 +76,12 @@ def build_menus(
     ]
 
     menu = bar.addMenu("&View")
-    for k, page in enumerate(PAGES):
-        _add(menu, page, lambda page=page: panels.scope.show_page(page), f"Ctrl+{k + 1}")  # type: ignore[misc]
+    for k, page in enumerate(TABS):
+        _add(menu, page, partial(panels.scope.show_page, page), f"Ctrl+{k + 1}")
     _add(menu, "&Find a signal", panels.scope.find_signal, "Ctrl+F")
     menu.addSeparator()
     _add(menu, "&Pause or play", panels.transport.toggle, "Ctrl+P")
-    follow = _add(menu, "&Live", line.follow, "Ctrl+L")
+    follow = _add(menu, "&Live", panels.go_live, "Ctrl+L")
     _add(menu, "&Whole run", line.show_all, "Ctrl+0")
     _add(menu, "&Cursors", panels.transport.toggle_cursors, "Ctrl+K")
     menu.addSeparator()
@@ -85,24 +93,25 @@ def build_menus(
         shown.setCheckable(True)
         shown.setChecked(not column.isHidden())
         shown.toggled.connect(column.setVisible)
-    colours = menu.addMenu("C&olours")
-    group = QActionGroup(colours)
-    for name in ("system", "light", "dark"):
-        each = _add(colours, name.capitalize(), lambda name=name: set_theme(name))  # type: ignore[misc]
-        each.setCheckable(True)
-        each.setChecked(name == theme)
-        group.addAction(each)
+    for option in options:
+        group = QActionGroup(inner := menu.addMenu(option.title))
+        for value, text in option.names.items():
+            each = _add(inner, text, partial(option.choose, value))
+            each.setCheckable(True)
+            each.setChecked(value == option.chosen)
+            group.addAction(each)
 
     _add(bar.addMenu("&Help"), "&Keys and mouse", lambda: banner.say("note", "", _HELP), "F1")
 
     def update() -> None:
-        other.setEnabled(not station.live)
+        for action in (start, other):
+            action.setEnabled(not station.live)
         for action in idle:
             action.setEnabled(bool(station.project) and not station.live)
         save.setEnabled(bool(station.project))
         arm.setEnabled(station.can_arm)
-        for action in (park, follow):
-            action.setEnabled(station.stage is Stage.ARMED)
+        park.setEnabled(station.stage is Stage.ARMED)
+        follow.setEnabled(station.stage in (Stage.READY, Stage.ARMED))
 
     station.changed.connect(update)
     update()

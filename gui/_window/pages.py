@@ -1,5 +1,6 @@
 """Which signals each page plots, for the channels that a run has."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -45,6 +46,8 @@ def charts(page: str, runs: Sequence[Recording], picked: Sequence[str], joint: i
     """The first run decides the charts, and the others are laid over it. Joint 0 is all of them."""
     joints = [joint] if joint else list(range(1, len(runs[0].bench.joint) + 1))
     makers = {"Overview": _overview, "Torque": _torques, "Energy": _energy, "Motion": _motion}
+    if not runs[0].is_run:
+        makers = dict.fromkeys(makers, _readings)
     wanted = makers[page](runs[0], joints) if page in makers else _picked(runs[0], picked)
     return [chart for each in wanted if (chart := _settle(each, runs)).traces]
 
@@ -69,7 +72,7 @@ def _settle(chart: Chart, runs: Sequence[Recording]) -> Chart:
 
     def labelled(trace: Trace) -> Trace:
         text = trace.label or runs[trace.run].channels[trace.name].source
-        return trace._replace(label=f"#{trace.run + 1} {text}" if trace.run else text)
+        return trace._replace(label=f"#{runs[trace.run].number} {text}" if trace.run else text)
 
     limited = f"limit{chart.joint}" in runs[0].channels  # a twin's own log knows of no limits
     traces = tuple(map(labelled, own + laid))
@@ -207,6 +210,15 @@ def _motion(run: Recording, joints: list[int]) -> Iterator[Chart]:
 
 def _sensors(run: Recording, names: list[str]) -> Iterator[Chart]:
     return (chart._replace(title="Sensors") for chart in _picked(run, names))
+
+
+def _readings(run: Recording, joints: list[int]) -> Iterator[Chart]:
+    """All that a rig tells while its motors are off."""
+    yield from _positions(run, joints)
+    yield from _each(run, joints, "Current", "current_measured")
+    yield from _each(run, joints, "Torque", "tau_measured")
+    others = [name for name in run.channels if not re.fullmatch(r"t|(q|\w+_measured)\d", name)]
+    yield from _sensors(run, others)
 
 
 def _picked(run: Recording, picked: Sequence[str]) -> Iterator[Chart]:

@@ -1,10 +1,14 @@
 """The three columns of panels, kept in step with the runs and the timeline."""
 
+import re
+
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QSplitter, QWidget
 
 from gui._window.drawing import Drawing, hint
+from gui._window.generator import Generator
+from gui._window.idle import IdleReadings
 from gui._window.ledger import Ledger
 from gui._window.pages import ledger
 from gui._window.parts import Card, label, restyle
@@ -49,7 +53,8 @@ class Panels(QSplitter):
 
         self._rig, books = Card("Rig"), Card("Energy ledger")
         self._rig.title.setMinimumWidth(1)
-        self.caption, self._hint = label(style="muted"), label(style="muted", wrap=True)
+        self.caption, self._hint = label(style="muted"), label(style="muted")
+        self._hint.setMinimumWidth(1)
         self._rig.head.addWidget(self.caption)
         self._rig.body.addWidget(self.drawing, 1)
         self._rig.body.addWidget(self._hint)
@@ -58,7 +63,9 @@ class Panels(QSplitter):
         self.caveat = label(style="muted", wrap=True)
         books.body.addWidget(self.caveat)
         books.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.generator = Generator(station)
         self.scope.body.addWidget(self.transport)
+        self.scope.body.addWidget(self.generator)
         self.left = _column("left", (self._rig, 5), (self.tuning, 4), (self.runs, 0))
         self.right = _column("right", (books, 0), *((each, 3) for each in self.portraits))
         self.right.setMinimumWidth(230)
@@ -68,86 +75,137 @@ class Panels(QSplitter):
         self.setSizes([300, 780, 260])
 
         self.drawing.aimed.connect(station.aim)
+        self.drawing.aimed.connect(self.generator.forget)
+        self.generator.measured.connect(self.scope.response.show_response)
+        station.adopted.connect(lambda: self.scope.response.show_response(None))
         self.drawing.pushed.connect(station.push)
         for portrait in self.portraits:
             self.scope.joints.chosen.connect(portrait.joints.choose)
-        self.runs.changed.connect(self.show_runs)
+        self.runs.changed.connect(lambda: self._chart_idle(not self.runs.shown))
+        self.transport.live_wanted.connect(self.go_live)
         station.began.connect(self._began)
         station.changed.connect(self._station_changed)
         self._project = station.project
+        self._idle: Recording | None = None  # while the charts show the motors-off readings
+        self._offered: IdleReadings | None = None
         self.tuning.hide()
 
+    @property
+    def shown(self) -> list[Recording]:
+        return [self._idle] if self._idle is not None else self.runs.shown
+
+    def go_live(self) -> None:
+        """With the motors off, it goes between the rig's readings and the runs."""
+        line = self.timeline
+        if self._station.stage is Stage.READY and (self._idle is None or line.following):
+            self._chart_idle(self._idle is None or not self.runs.shown)
+        else:
+            line.follow()
+
+    def _chart_idle(self, wanted: bool) -> None:
+        idle, line, before = self._station.idle, self.timeline, self._idle
+        self._idle = idle.recording if idle and wanted and not self._station.live else None
+        self.show_runs()
+        if self._idle is not None:
+            line.begin()
+        elif before is not None and not self.runs.armed:
+            line.cursors = []
+            line.show_all()
+            line.seek(line.last)
+
     def show_runs(self, afresh: bool = False) -> None:
-        runs, project = self.runs.shown, self._station.project
+        runs, project = self.shown, self._station.project
         bench = runs[0].bench if runs else project.bench if project else None
         self._rig.title.setText(
             (bench.name or bench.mechanism.kind.capitalize()) if bench else "Rig"
         )
         self.drawing.show_rig(bench)
         self.ledger.show_entries(ledger(runs[0]) if runs else [])
-        self.caveat.setText(caveat(runs[0].channels) if runs else "")
+        self.caveat.setText(caveat(runs[0].channels) if runs and runs[0].is_run else "")
         self.caveat.setVisible(bool(self.caveat.text()))
         self.scope.show_runs(runs, afresh)
+        self.generator.refresh()
         for portrait in self.portraits:
-            portrait.show_runs(runs)
+            portrait.show_runs(runs if self._idle is None else [])
         if not self._station.live:
             self.timeline.last = self._last()
             self.timeline.seek(self.timeline.now)
 
     def frame(self, elapsed: float) -> None:
-        station, line, runs = self._station, self.timeline, self.runs.shown
-        silence = station.run.silence if station.run else 0.0
+        station, line, runs = self._station, self.timeline, self.shown
+        source = station.idle if self._idle is not None else station.run
+        silence = source.silence if source else 0.0
         if line.trigger and line.following and runs:
             line.trigger.watch(runs[0])
         line.advance(self._last(), elapsed)
         now = [run.at(line.now) for run in runs] if runs and len(runs[0]) else []
-        present = station.stage is Stage.ARMED and line.following
         stale = bool(silence) and line.following
-        self.drawing.can_aim = present and self._aims()
-        self.drawing.can_push = present and station.device["pushable"]
-        joints = [f"q{j + 1}" for j in range(len(runs[0].bench.joint))] if now else []
-        past = runs[0].samples(joints, line.now - _TRAIL, line.now) if now else np.empty((0, 0))
-        self.drawing.show_moment(now, past, stale)
+        if station.lost and line.now >= line.last:  # the last values are not the rig's any more
+            self._draw_rig(now, True)
+            now = [{} for _ in runs]
+        else:
+            self._draw_rig(now, stale)
         self.scope.draw(stale)
+        self.generator.follow()
         self._frames += 1
         self.portraits[self._frames % 2].draw(line.now)  # by turns
         self._unread += elapsed
         if self._unread >= _READ_EVERY or not (line.following or line.playing):
             self._unread = 0.0
-            self._read(now, silence, present)
+            self._read(now, silence)
 
-    def _read(self, now: Readings, silence: float, present: bool) -> None:
+    def _draw_rig(self, now: Readings, stale: bool) -> None:
+        """At the moment in view. After the end of the last run, that is the rig as it is now."""
+        station, line, runs, idle = self._station, self.timeline, self.shown, self._station.idle
+        armed = station.stage is Stage.ARMED
+        present, caption = armed and line.following, f"at {time_text(line.now)}"
+        own = bool(runs and station.run and runs[0] is station.run.recording)
+        own = own and not self._is_of_another_rig()
+        at_end = line.following or (line.now >= line.last and (own or not runs))
+        if idle and station.stage is Stage.READY and at_end and len(idle.recording):
+            angles = idle.recording.at(idle.recording.end).items()  # a second encoder is not tared
+            now, present = [{k: x for k, x in angles if re.fullmatch(r"t|q\d", k)}], True
+            stale, runs = stale or bool(idle.silence), [idle.recording]
+        if present:
+            caption = "live" if armed or (idle and idle.homed) else "live, not homed"
+        self.caption.setText("stale" if stale else caption if now else "not live")
+        self.drawing.can_aim = present and station.can_aim
+        self.drawing.can_push = present and station.device["pushable"]
+        past, t = np.empty((0, 0)), now[0].get("t", 0.0) if now else 0.0
+        if now:
+            joints = [f"q{j + 1}" for j in range(len(runs[0].bench.joint))]
+            past = runs[0].samples(joints, t - _TRAIL, t)
+        self.drawing.show_moment(now, past, stale)
+
+    def _read(self, now: Readings, silence: float) -> None:
         station, line = self._station, self.timeline
         stale = bool(silence) and line.following
         if now:
             self.scope.read(now, stale)
             self.ledger.read(now[0])
-        self.transport.show_time(station.stage is Stage.ARMED)
+        self.transport.show_time(station.stage in (Stage.READY, Stage.ARMED))
         paused = station.stage is Stage.ARMED and not line.following
         warning = (
             f"No data for {silence:.1f} s" if silence else "Not live: the motors are on" * paused
         )
+        warning = "The link is lost" if station.lost else warning
+        idle = "Motors off: not recorded" * (self._idle is not None and not warning)
         if line.cursors and not silence:
             self.scope.notice.setText(cursor_text(line))
         else:
-            self.scope.notice.setText(". ".join(filter(None, (str(line.trigger or ""), warning))))
+            self.scope.notice.setText(
+                ". ".join(filter(None, (str(line.trigger or ""), warning or idle)))
+            )
         restyle(self.scope.notice, "warning", "yes" if warning else "")
-        recorded = f"at {time_text(line.now)}" if now else "not live"
-        self.caption.setText("stale" if stale else "live" if present else recorded)
         self._hint.setText(hint(self.drawing.can_aim, self.drawing.can_push))
 
-    def _aims(self) -> bool:
-        run, project = self._station.run, self._station.project
-        assert run and project
-        return run.tracks[project.active.kind] and not run.parking
-
     def _last(self) -> float:
-        runs = self.runs.shown[:1] if self.runs.armed else self.runs.shown
+        runs = self.runs.shown[:1] if self.runs.armed else self.shown
         return max((run.end for run in runs), default=0.0)
 
     def _began(self, run: Recording) -> None:
         self.timeline.begin()
-        self.runs.armed = True
+        self.runs.armed, self._idle = True, None
         self.runs.begin(run)
 
     def _station_changed(self) -> None:
@@ -163,3 +221,11 @@ class Panels(QSplitter):
             self._project = station.project
             self.tuning.show()
             self.show_runs()
+        if station.idle is not self._offered:  # a connection has been made or has ended
+            self._offered = station.idle
+            runs, own = self.runs.shown, station.run.recording if station.run else None
+            self._chart_idle(not runs or (runs[0] is own and self._is_of_another_rig()))
+
+    def _is_of_another_rig(self) -> bool:
+        project = self._station.project
+        return project is not None and self.runs.shown[0].bench is not project.bench

@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from gui._window.axes import canvas, extent, steady
+from gui._window.figures import Axes
 from gui._window.history import Envelope
 from gui._window.legend import Legend
 from gui._window.pages import Chart
@@ -18,7 +19,7 @@ from gui._window.recording import Recording
 from gui._window.theme import font, pen, theme
 from gui._window.timeline import Timeline
 from gui._window.trigger import Trigger
-from gui._window.words import number_text, unit_text
+from gui._window.words import display_unit, number_text, unit_text
 from rig._log.run import Rows
 
 AXIS_HEIGHT = 30  # px, of the time axis under the lowest chart
@@ -41,10 +42,11 @@ def outline(envelope: Envelope) -> tuple[Rows, Rows]:
 class _TimeBox(pg.ViewBox):
     """The mouse moves the shared timeline. On the value axis, it moves this plot alone."""
 
-    def __init__(self, timeline: Timeline, signal: str) -> None:
+    def __init__(self, timeline: Timeline, signal: str, unit: str) -> None:
         """`signal` is the one that a trigger set on this plot watches."""
         super().__init__(enableMenu=False)
-        self._timeline, self.signal = timeline, signal
+        self._timeline, self.signal, self._unit = timeline, signal, unit
+        self.factor = display_unit(unit)[0]  # from SI to the value axis
         self.by_hand = False  # the value axis
 
     def wheelEvent(self, event: Any, axis: int | None = None) -> None:
@@ -68,7 +70,8 @@ class _TimeBox(pg.ViewBox):
         event.accept()
         line, place = self._timeline, self.mapSceneToView(event.scenePos())
         if event.button() == Qt.MouseButton.RightButton:
-            line.trigger = Trigger(self.signal, place.y()) if self.level is None else None
+            trigger = Trigger(self.signal, place.y() / self.factor, self._unit)
+            line.trigger = trigger if self.level is None else None
         elif event.double():
             self.by_hand = False
         elif not line.following:
@@ -78,7 +81,7 @@ class _TimeBox(pg.ViewBox):
     def level(self) -> float | None:
         """The trigger's, if it is on this plot."""
         trigger = self._timeline.trigger
-        return trigger.level if trigger and trigger.name == self.signal else None
+        return trigger.level * self.factor if trigger and trigger.name == self.signal else None
 
 
 class TimePlot(QWidget):
@@ -88,11 +91,11 @@ class TimePlot(QWidget):
         super().__init__()
         self.chart, self._timeline = chart, timeline
         main = next((trace for trace in chart.traces if trace.compared), chart.traces[0])
-        self.box = _TimeBox(timeline, main.name)
+        self.box = _TimeBox(timeline, main.name, chart.unit)
         self.canvas = canvas(self.box)
         across, up = (self.canvas.getAxis(side) for side in ("bottom", "left"))
         up.setWidth(58)
-        up.name(unit_text(chart.unit) or "no unit")
+        up.name(unit_text(display_unit(chart.unit)[1]) or "no unit")
         across.name("time (s)")
         across.setHeight(AXIS_HEIGHT)
         if not bottom:
@@ -129,6 +132,8 @@ class TimePlot(QWidget):
             for k, trace in enumerate(self.chart.traces)
             if k not in self.legend.hidden
         ]
+        if self.box.factor != 1:
+            area.lines = [each._replace(y=each.y * self.box.factor) for each in area.lines]
         area.marks = [mark for mark in runs[0].marks if line.start <= mark["t"] <= line.end]
         area.now = None if line.following else line.now
         area.level = self.box.level
@@ -168,13 +173,24 @@ class TimePlot(QWidget):
         edges = np.append(low, high)
         return extent(np.array(bounds), edges[np.abs(edges) <= _NEAR * max(map(abs, bounds))])
 
+    def as_axes(self) -> Axes:
+        chart, area = self.chart, self.area
+        names = [t.label for k, t in enumerate(chart.traces) if k not in self.legend.hidden]
+        title = f"{chart.title} {chart.place.where}" if chart.place else chart.title
+        labels = "time (s)", unit_text(display_unit(chart.unit)[1])
+        lines = [
+            (name, line._replace(x=line.x.copy(), y=line.y.copy()))
+            for name, line in zip(names, area.lines, strict=False)
+        ]
+        return Axes(title, labels, lines, self.box.viewRange(), area.band, area.saturated)
+
     def read(self, moments: Sequence[Readings], dim: bool) -> None:
         """Show the values at one moment or, given two, at both cursors."""
         rows = []
         for trace in self.chart.traces:
             values = [moment[trace.run].get(trace.name, np.nan) for moment in moments]
             values += [values[1] - values[0]] if len(values) == 2 else []
-            rows.append([number_text(value) for value in values])
+            rows.append([number_text(value * self.box.factor) for value in values])
         single = len(moments) == 1
         cause = cause_of(moments[0][0].get(f"limit{self.chart.joint}", 0)) if single else ""
         place = self.chart.place

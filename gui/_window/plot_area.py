@@ -185,4 +185,4 @@ def _mark_text(mark: Event) -> str:
         return f"fault: {mark.get('name', '')}"
     if mark["kind"] == "switch":
         return str(mark.get("controller", {}).get("kind", "switch")).rpartition(":")[2]
-    return ", ".join(mark.get("values", ())) or mark["kind"]
+    return ", ".join(mark.get("values", ())) or str(mark.get("shape", mark["kind"]))

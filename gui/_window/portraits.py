@@ -12,7 +12,7 @@ from gui._window.parts import Card, discard
 from gui._window.plot_area import Line, PlotArea
 from gui._window.recording import Recording
 from gui._window.theme import GREY
-from gui._window.words import unit_text
+from gui._window.words import display_unit, unit_text
 from rig._file.bench import Bench
 from rig._file.units import joint_unit
 from rig._log.run import Rows
@@ -77,10 +77,12 @@ class _Portrait(Card):
         self.joint = max(self.joints.number - 1, 0)
         sides = plot.getAxis("bottom"), plot.getAxis("left")
         self._names = [f"{name}{self.joint + 1}" for name, _, _ in self.axes]
-        for side, (_, words, template) in zip(sides, self.axes, strict=True):
+        self._factors = np.ones((2, 1))  # from SI to each axis
+        for k, (side, (_, words, template)) in enumerate(zip(sides, self.axes, strict=True)):
             sliding = bool(self._runs) and self._runs[0].bench.sliding[self.joint]
             words = words.replace("torque", "force") if sliding else words
-            side.name(f"{words} ({unit_text(joint_unit(template, sliding))})")
+            self._factors[k], unit = display_unit(joint_unit(template, sliding))
+            side.name(f"{words} ({unit_text(unit)})")
         sides[0].setHeight(30)
         sides[1].setWidth(48)
         self.area = PlotArea(plot.plotItem.vb, sides)
@@ -116,7 +118,7 @@ class _Portrait(Card):
             return np.empty((2, 0))
         points = run.samples(names, now - _PAST, now)
         points = points[:, ::-1][:, :: points.shape[1] // _POINTS + 1][:, ::-1]
-        return np.where(np.abs(points) < 1e12, points, np.nan)
+        return np.where(np.abs(points) < 1e12, points * self._factors, np.nan)
 
 
 class PhasePortrait(_Portrait):
@@ -156,12 +158,12 @@ class TorqueSpeed(_Portrait):
         p = self._model.joint[j]
         # Out to where the motor runs out of voltage, unless the joint may not go nearly so fast.
         fastest = min(p.max_voltage / p.gain if p.resistance else np.inf, 2 * p.trip_speed)
-        self._fit(0, points[0], np.array([-fastest, fastest]))
+        self._fit(0, points[0], self._factors[0] * (-fastest, fastest))
         heat = run.at(now).get(f"temperature_estimate{j + 1}", p.ambient)
         if (key := (self._ranges[0], round(heat) if np.isfinite(heat) else None)) != self._banded:
             low, high = self._ranges[0] or (-1.0, 1.0)
             self._banded, speeds = key, np.linspace(low, high, 121)
-            self._band = torque_band(self._model, j, speeds, key[1])
+            self._band = torque_band(self._model, j, speeds / self._factors[0], key[1])
             known = not np.isnan(self._band).any()
             self.area.band = (speeds, self._band[0], self._band[1]) if known else None
         self._fit(1, points[1], self._band[0, :61], self._band[1, 60:], self._band[:, 60])

@@ -12,7 +12,6 @@ from rig._file.edit import edited, relocated
 from rig._file.output import new_file
 from rig._file.parameters import parameters_of
 from rig._file.units import to_si
-from rig._file.urdf_rig import is_urdf
 
 
 class Project:
@@ -28,9 +27,9 @@ class Project:
         to_si("1 deg", "rad")  # loads the units now; later it would stall the window
 
     @property
-    def read_only(self) -> bool:
-        """Whether the file is a URDF, or the package's own as in the demo."""
-        return is_urdf(self.path) or self.path.resolve().is_relative_to((ROOT / "rig").resolve())
+    def is_preset(self) -> bool:
+        """Whether the file is the package's own, as in the demo, and so not to be changed."""
+        return self.path.resolve().is_relative_to((ROOT / "rig").resolve())
 
     def save(self, path: Path, overwrite: bool) -> None:
         """Write the rig file with the active controller. What is already right stays as typed."""

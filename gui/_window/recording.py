@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -20,7 +20,7 @@ from rig._log.run import Event, Header, Rows, Run
 from rig._safety.faults import Fault
 
 Column = Callable[[str], Rows]
-_MARKED = ("tune", "switch", "park", "stop", "fault", "gap", "damage")  # shown on plots
+_MARKED = ("tune", "switch", "signal", "park", "stop", "fault", "gap", "damage")  # shown on plots
 _MOST_MARKS = 1000
 _STALE = 0.2  # s past its last sample, after which a signal has no value
 
@@ -50,6 +50,7 @@ class Recording:
     def __init__(self, header: Header, bench: Bench, path: Path | None) -> None:
         self.header, self.bench, self.path = header, bench, path
         self.name = path.stem if path else "run"
+        self.number = 1  # among the runs that the window has shown
         self.simulated = bool(header.info.get("simulated"))
         self.damage = ""  # what its file has lost
         self.marks: deque[Event] = deque(maxlen=_MOST_MARKS)
@@ -58,10 +59,13 @@ class Recording:
         self.channels: dict[str, Channel] = {}
         self._formulas = _formulas(header)
         self._derived_channels = [header.channels[0], *self._formulas]
-        self._analysis = Derived(header, bench)
-        self._analysed = [header.channels[0], *self._analysis.channels]
+        self.is_run = "missed" in (channel.name for channel in header.channels) or bool(path)
+        self._analysed = [header.channels[0]]
+        if self.is_run:  # and not the readings of a rig whose motors are off
+            self._analysis = Derived(header, bench)
+            self._analysed += self._analysis.channels
         self._histories: list[History] = []
-        self._live = False
+        self._live, self._ran = False, {0}  # and the controllers that have been in charge
         self._home: dict[str, History] = {}
 
     @classmethod
@@ -72,6 +76,13 @@ class Recording:
             self._add(History.live(channels))
         self.channels |= {channel.name: channel for channel in self._analysed[1:]}
         self._live = True
+        return self
+
+    @classmethod
+    def idle(cls, header: Header, bench: Bench) -> Self:
+        self = cls(header, bench, None)
+        for channels in (header.channels, self._derived_channels):
+            self._add(History.live(channels))
         return self
 
     @classmethod
@@ -123,7 +134,8 @@ class Recording:
     def append_shadow(self, rows: Rows) -> None:
         self._histories[2].append(rows)
 
-    def note(self, events: Iterable[Event]) -> None:
+    def note(self, events: Sequence[Event]) -> None:
+        self._ran |= {event["to"] for event in events if event["kind"] == "switch"}
         self.marks.extend(event for event in events if event["kind"] in _MARKED)
 
     def envelope(self, name: str, start: float, end: float, columns: int) -> Envelope:
@@ -159,6 +171,11 @@ class Recording:
             if f"shadow_error{n}" in values and f"q{n}" in values:
                 values[f"q_shadow{n}"] = values[f"q{n}"] - values[f"shadow_error{n}"]
         return values
+
+    def unused_signals(self) -> set[str]:
+        """Those of the controllers that stood by, and were never put in charge."""
+        laws = self.header.info.get("law_signals", [])
+        return {name for k, names in enumerate(laws) if k not in self._ran for name in names}
 
     def excerpt(self, start: float, end: float) -> Callable[[], Run]:
         """Gives every tick of a stretch of time, from the log if memory no longer has them."""

@@ -6,14 +6,18 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QTabBar, QWidget
 
+from gui._window.figures import Axes
 from gui._window.finder import Finder
 from gui._window.joints import JointChoice, joint_name
 from gui._window.pages import PAGES, Chart, charts
 from gui._window.parts import Card, column, discard, label, named, row, scrolling, unfocused
 from gui._window.plot import AXIS_HEIGHT, Readings, TimePlot
 from gui._window.recording import Recording
+from gui._window.response import ResponsePage
 from gui._window.theme import font, veil
 from gui._window.timeline import Timeline
+
+TABS = (*PAGES, "Response")
 
 
 class Scope(Card):
@@ -26,25 +30,28 @@ class Scope(Card):
         self._drawn: object = None
         self.plots: list[TimePlot] = []
         self.tabs = unfocused(QTabBar(drawBase=False, expanding=False))
-        for page in PAGES:
+        for page in TABS:
             self.tabs.addTab(page)
         self.notice = label(style="notice")
         self.notice.setMinimumWidth(1)
         self.finder, self.joints = Finder(), JointChoice()
         self.empty = label(style="muted", wrap=True)
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._stack = column(self.empty, spacing=0)
+        self.response = ResponsePage()
+        self._stack = column(self.empty, self.response, spacing=0)
         page_of_plots = named(QWidget(), "bare")
         page_of_plots.setLayout(self._stack)
         self.body.setContentsMargins(6, 2, 8, 6)
         self.body.addLayout(row(self.tabs, self.joints, None, self.notice))
+        self.messages = column(spacing=4)
+        self.body.addLayout(self.messages)
         self.body.addLayout(row(self.finder, scrolling(page_of_plots)), 1)
         self.tabs.currentChanged.connect(lambda: self._arrange())
         self.joints.chosen.connect(lambda: self._arrange())
         self.finder.changed.connect(lambda: self._arrange())
 
     def show_page(self, page: str) -> None:
-        self.tabs.setCurrentIndex(PAGES.index(page))
+        self.tabs.setCurrentIndex(TABS.index(page))
 
     def find_signal(self) -> None:
         self.show_page("Signals")
@@ -59,12 +66,15 @@ class Scope(Card):
         self._arrange(afresh)
 
     def _arrange(self, afresh: bool = False) -> None:
-        page = PAGES[self.tabs.currentIndex()]
+        page = TABS[self.tabs.currentIndex()]
         picked, joint = self.finder.picked, self.joints.number
-        wanted = charts(page, self._runs, picked, joint) if self._runs else []
+        wanted = charts(page, self._runs, picked, joint) if self._runs and page in PAGES else []
         self.finder.setVisible(page == "Signals")
-        self.empty.setVisible(not wanted)
-        nothing = "Arm to start a run, or open a recorded one with File ▸ Open runs."
+        self.empty.setVisible(page in PAGES and not wanted)
+        self.response.setVisible(page not in PAGES)
+        if afresh:
+            self.response.show_response(self.response.response)
+        nothing = "Connect to see the rig, or open a recorded run with File ▸ Open runs."
         self.empty.setText("Tick a signal to plot it." if self._runs else nothing)
         self._drawn = None
         if afresh or wanted != [plot.chart for plot in self.plots]:
@@ -93,6 +103,13 @@ class Scope(Card):
             for plot in self.plots:
                 plot.canvas.setForegroundBrush(veil() if stale else Qt.BrushStyle.NoBrush)
                 plot.draw(self._runs)
+
+    def as_axes(self) -> list[Axes]:
+        return (
+            self.response.as_axes()
+            if self.response.isVisible()
+            else [p.as_axes() for p in self.plots]
+        )
 
     def read(self, now: Readings, stale: bool) -> None:
         at_cursors = [[run.at(t) for run in self._runs] for t in self._timeline.cursors]

@@ -7,13 +7,16 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from gui._station.catalogue import Choice, Table, pack
+from gui._window.idle import IdleReadings
 from gui._window.live import LiveRun
 from gui._window.process import ChildProcess
 from gui._window.project import Project
 from gui._window.stage import PLANT, Stage, Target
 from rig._child import Message
 from rig._errors import RigError
+from rig._loop import signals
 from rig._safety.faults import Fault
+from rig._safety.stages import _LOSES_DEVICE
 
 _INSIST = 0.5  # s after a stop that is not heeded: a signal breaks out of a stuck controller
 _FIRST_FRAMES = 3  # drawn before the motors go on: new charts are slow to lay out
@@ -40,6 +43,7 @@ class Station(QObject):
         self.fault: Fault | None = None  # latched until cleared
         self.summary: dict[str, Any] | None = None  # of the last run
         self.run: LiveRun | None = None  # the present one, or the last
+        self.idle: IdleReadings | None = None  # while connected
         self._frames_to_go = 0
         self._host: ChildProcess | None = None
 
@@ -51,6 +55,19 @@ class Station(QObject):
     @property
     def can_arm(self) -> bool:
         return self.stage is Stage.READY and not self.fault
+
+    @property
+    def lost(self) -> bool:
+        """Whether the fault is one that only a new connection clears."""
+        return self.fault is not None and self.fault.name in _LOSES_DEVICE
+
+    @property
+    def can_aim(self) -> bool:
+        """Whether the controller in charge would follow a new reference."""
+        run, project = self.run, self.project
+        if not (self.stage is Stage.ARMED and run and project):
+            return False
+        return run.tracks[project.active.kind] and not run.parking
 
     def adopt(self, project: Project) -> None:
         self.disconnect_rig()
@@ -78,8 +95,12 @@ class Station(QObject):
         if host := self._host:
             self._host = None
             host.dismiss(timeout=0.2 if self.stage is Stage.CONNECTING else 3.0)
-        self.device = {}
+        self.device, self.idle = {}, None
         self._enter(Stage.OFFLINE)
+
+    def reconnect(self) -> None:
+        self.disconnect_rig()
+        self.connect_rig(self.target)
 
     def release_port(self) -> None:
         """Give the port up to a command that moves the motors. `stopping` must stop it."""
@@ -123,6 +144,8 @@ class Station(QObject):
         self._enter(Stage.STOPPING)
 
     def clear_fault(self) -> None:
+        if self.lost:
+            return
         self.fault = None
         if self._host:
             self._host.send("clear")
@@ -134,7 +157,12 @@ class Station(QObject):
     def aim(self, position: Sequence[float]) -> None:
         self._request(kind="target", position=position)
 
+    def play(self, signal: signals.Signal) -> None:
+        self._request(kind="signal", **signal._asdict())
+
     def push(self, torque: Sequence[float]) -> None:
+        if self.stage is Stage.READY and self._host:
+            self._host.send("push", torque=torque)
         self._request(kind="push", torque=torque)
 
     def poll(self) -> None:
@@ -183,8 +211,13 @@ class Station(QObject):
             self.fault = Fault(**fault)
         match message["kind"]:
             case "connected":
-                self.device = message
+                assert self.project
+                self.device, self.idle = message, IdleReadings(message, self.project.bench)
                 self._enter(Stage.READY)
+            case "reading" if self.idle:
+                self.idle.add(message)
+            case "fault":
+                self.changed.emit()
             case "tell":
                 self.doing = text
                 self.changed.emit()
@@ -205,7 +238,7 @@ class Station(QObject):
                     self.refused.emit(f"Not armed. {text}", lambda: self.arm(self._duration, False))
             case "error":
                 self._end(Stage.READY)
-                if stage is Stage.CONNECTING or message.get("lost"):
+                if stage is Stage.CONNECTING:
                     self.disconnect_rig()
                 self.problem.emit(text)
 
@@ -232,11 +265,13 @@ class Station(QObject):
         self._frames_to_go = 0
         if self.run:
             self.run.end()
+        if self.idle:
+            self.idle.resume()
         self._enter(stage)
 
     def _host_died(self) -> None:
         was_live, host = self.live, self._host
-        self._host, self.device = None, {}
+        self._host, self.device, self.idle = None, {}, None
         self._end(Stage.OFFLINE)
         if host:
             host.deleteLater()

@@ -1,6 +1,6 @@
 """Looking back: pause, replay, scroll and cursors."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QSlider, QWidget
 
 from gui._window.parts import button, label, row, unfocused
@@ -12,12 +12,14 @@ _SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 5.0)
 
 
 class Transport(QWidget):
+    live_wanted = Signal()
+
     def __init__(self, timeline: Timeline) -> None:
         super().__init__()
-        self._timeline, self._live = timeline, False
+        self._timeline = timeline
         self.play = button("Play", self.toggle, "Pause or replay the view; a run goes on (Ctrl+P)")
         self.play.setFixedWidth(60)
-        self.follow = button("Live", timeline.follow, "Keep up with the run (Ctrl+L)")
+        self.follow = button("Live", self.live_wanted.emit, "Keep up with the rig (Ctrl+L)")
         self.speed = unfocused(QComboBox())
         self.speed.setToolTip("Replay speed")
         self.speed.addItems([f"{speed:g}×" for speed in _SPEEDS])
@@ -50,9 +52,9 @@ class Transport(QWidget):
 
     def show_time(self, live: bool) -> None:
         line = self._timeline
-        self.setEnabled(line.last > 0)
+        self.setEnabled(live or line.last > 0)
         self.play.setText("Pause" if line.following or line.playing else "Play")
-        self.follow.setVisible(live)
+        self.follow.setEnabled(live)
         self.follow.setChecked(line.following)
         self.cursors.setChecked(bool(line.cursors))
         if not self.slider.isSliderDown():

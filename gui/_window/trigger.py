@@ -3,14 +3,14 @@
 import numpy as np
 
 from gui._window.recording import Recording
-from gui._window.words import number_text
+from gui._window.words import display_unit, number_text
 
 _COLUMNS = 2000  # enough to see each sample that a frame brings
 
 
 class Trigger:
-    def __init__(self, name: str, level: float) -> None:
-        self.name, self.level = name, level
+    def __init__(self, name: str, level: float, unit: str) -> None:
+        self.name, self.level, self._unit = name, level, unit
         self.reset()
 
     def reset(self) -> None:
@@ -30,5 +30,5 @@ class Trigger:
                 self.fired = float(t[crossed.argmax()])
 
     def __str__(self) -> str:
-        crossing = f"{self.name} through {number_text(self.level)}"
+        crossing = f"{self.name} through {number_text(self.level * display_unit(self._unit)[0])}"
         return f"Waiting for {crossing}" if self.fired is None else f"Caught {crossing}"

@@ -33,6 +33,8 @@ class Tuning(Card):
         self.kind.activated.connect(self._chosen)
         self.head.addWidget(self.kind, 20)
         self._scroll = scrolling()
+        # Always, or the fields would shift whenever a message made them scroll.
+        self._scroll.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.message = label(style="problem", wrap=True)
         self.message.hide()
         self.checking = label("Checking…", "muted")

@@ -3,32 +3,38 @@
 import gc
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QGuiApplication
-from PySide6.QtWidgets import QApplication, QMainWindow, QWidget
+from PySide6.QtWidgets import QApplication, QBoxLayout, QMainWindow, QStackedWidget, QWidget
 
 from gui._window.banner import Banner
 from gui._window.commands import CommandWindow
 from gui._window.controls import Controls, StopKeys
 from gui._window.files import Files
 from gui._window.health import Health
-from gui._window.menus import build_menus
+from gui._window.menus import Option, build_menus
 from gui._window.model import ModelProcess
 from gui._window.panels import Panels
 from gui._window.parts import column
 from gui._window.process import Jobs
 from gui._window.project import Project
 from gui._window.stage import Stage, Target
+from gui._window.start import StartPage
 from gui._window.station import Station
 from gui._window.theme import choose_theme, palette, style_sheet
 from gui._window.tuner import Tuner
+from gui._window.words import choose_units
+from gui._window.workspace import RUN, Workspace
 from rig._file.warnings import warnings_for
 from rig._safety.faults import Fault
 
 FRAME = 30  # ms
 _HEALTH_EVERY = 0.25  # s
+_UNITS = {"si": "SI", "degrees": "Degrees and rpm"}
+_THEMES = {"system": "System", "light": "Light", "dark": "Dark"}
 
 
 class Window(QMainWindow):
@@ -38,6 +44,8 @@ class Window(QMainWindow):
         self.setWindowTitle("torquebench")
         self._settings = settings
         self.theme_name = str(settings.value("theme", "system")) if settings else "system"
+        self.units = str(settings.value("units", "si")) if settings else "si"
+        choose_units(self.units)
         self._apply_theme()
         self.station, self.jobs = Station(self), Jobs(self)
         self._model = ModelProcess(self.station)
@@ -50,14 +58,27 @@ class Window(QMainWindow):
         self.health = Health(self.station, self.jobs)
         self.setStatusBar(self.health)
         self.setCentralWidget(centre := QWidget())
-        centre.setLayout(layout := column(self.controls, self.alarm, self.banner, spacing=6))
+        centre.setLayout(layout := column(self.controls, spacing=6))
         layout.setContentsMargins(8, 4, 8, 0)
-        layout.addWidget(self.panels, 1)
+        recent: Any = settings.value("recent", [], list) if settings else []
+        self.start = StartPage(self.files, self.jobs, recent)
+        self.workspace = Workspace(
+            self.station, self.jobs, self.files, self.controls.ports, self.banner, self.panels
+        )
+        self._pages = QStackedWidget()
+        for page in (self.workspace.view, self.start):
+            self._pages.addWidget(page)
+        layout.addWidget(self._pages, 1)
+        self._leave_start()
         room = self.screen().availableSize()
         self.resize(min(1500, room.width()), min(900, room.height()))
         self._recall()
         parts = self.station, self.files, self.panels, self.banner
-        build_menus(self.menuBar(), *parts, self.theme_name, self.set_theme)
+        options = (
+            Option("&Units", _UNITS, self.units, self.set_units),
+            Option("C&olours", _THEMES, self.theme_name, self.set_theme),
+        )
+        build_menus(self.menuBar(), *parts, options)
         self.panels.show_runs()
         centre.setFocus()
 
@@ -69,8 +90,14 @@ class Window(QMainWindow):
         self.station.asked.connect(self._ask)
         self.station.refused.connect(self._offer_override)
         self.jobs.failed.connect(self.banner.complain)
+        self.files.start_wanted.connect(self.show_start)
+        self.start.back.clicked.connect(self._leave_start)
+        self.workspace.shown.connect(self._place_messages)
+        self.controls.arm.clicked.connect(lambda: self.workspace.show(RUN))
         self.files.rig_opened.connect(self.use)
+        self.files.run_opened.connect(self._run_opened)
         self.panels.tuning.save_wanted.connect(self.files.save_rig)
+        self.files.rig_saved.connect(self._saved)
         self.panels.runs.changed.connect(self._runs_changed)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
         self._keys = StopKeys(self.station)
@@ -84,6 +111,9 @@ class Window(QMainWindow):
         """Make this the window's rig, and connect to `target`. Nothing moves."""
         self.banner.hide()
         self.setWindowTitle(f"{project.path.name} – torquebench")
+        self._leave_start()
+        if not project.is_preset:
+            self.start.remember(project.path)
         self.station.adopt(project)
         gc.collect()
         gc.freeze()  # what opening it has imported: a full collection in a run would drop frames
@@ -92,6 +122,32 @@ class Window(QMainWindow):
         if target:
             self.controls.ports.choose(target)
             self.station.connect_rig(target)
+
+    def show_start(self) -> None:
+        self.start.back.setVisible(bool(self.station.project or self.panels.runs.shown))
+        self.start.refresh()
+        self._pages.setCurrentWidget(self.start)
+        self._place_messages()
+
+    def _leave_start(self) -> None:
+        self._pages.setCurrentWidget(self.workspace.view)
+        self._place_messages()
+
+    def _run_opened(self) -> None:
+        self._leave_start()
+        self.workspace.show(RUN)
+
+    def _place_messages(self) -> None:
+        """Over the charts, or under another page, so that they move no field or button."""
+        holder: QBoxLayout = self.workspace.body
+        if self._pages.currentWidget() is self.start:
+            holder = self.start.body
+        elif self.workspace.current is self.panels:
+            holder = self.panels.scope.messages
+        for banner in (self.alarm, self.banner):
+            hidden = banner.isHidden()
+            holder.addWidget(banner)
+            banner.setHidden(hidden)
 
     def frame(self) -> None:
         now = time.monotonic()
@@ -106,10 +162,17 @@ class Window(QMainWindow):
         self.theme_name = name
         self._restyle()
 
+    def set_units(self, name: str) -> None:
+        self.units = name
+        choose_units(name)
+        self.panels.show_runs(afresh=True)
+        self.workspace.restyled.emit()
+
     def closeEvent(self, event: QCloseEvent) -> None:
         self.station.stop()
         for command in self.findChildren(CommandWindow):
             command.close()
+        self.workspace.shut_down()
         self.station.disconnect_rig()
         self._model.close()
         self.clock.stop()
@@ -128,6 +191,8 @@ class Window(QMainWindow):
         )
 
     def _station_changed(self) -> None:
+        if self.station.live and self.start.isVisible():
+            self._leave_start()
         if self._asking and self.station.stage is not Stage.ARMING:
             self._asking = False
             self.banner.hide()
@@ -135,7 +200,13 @@ class Window(QMainWindow):
             self._fault = fault
             self.alarm.hide()
             if fault:
-                self.alarm.say_fault(fault, ("Clear fault", self.station.clear_fault))
+                clear = "Clear fault", self.station.clear_fault
+                again = "Reconnect", self.station.reconnect
+                self.alarm.say_fault(fault, again if self.station.lost else clear)
+
+    def _saved(self, path: Path) -> None:
+        self.start.remember(path)
+        self.setWindowTitle(f"{path.name} – torquebench")
 
     def _runs_changed(self) -> None:
         runs = self.panels.runs.shown
@@ -152,6 +223,9 @@ class Window(QMainWindow):
         self._apply_theme()
         self.panels.runs.list_again()
         self.panels.show_runs(afresh=True)
+        self.workspace.restyled.emit()
+        if self.start.isVisible():
+            self.start.refresh()
 
     def _recall(self) -> None:
         if not (settings := self._settings) or not settings.contains("geometry"):
@@ -175,6 +249,8 @@ class Window(QMainWindow):
                 settings.setValue(f"{splitter.objectName()}/hidden", splitter.isHidden())
             settings.setValue("signals", panels.scope.finder.picked)
             settings.setValue("page", panels.scope.tabs.currentIndex())
+            settings.setValue("units", self.units)
+            settings.setValue("recent", self.start.recent)
             settings.setValue("theme", self.theme_name)
 
 

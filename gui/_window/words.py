@@ -2,6 +2,25 @@
 
 import math
 
+_DEGREE = 180 / math.pi
+_IN_DEGREES = {
+    "rad": (_DEGREE, "deg"),
+    "rad/s": (30 / math.pi, "rpm"),
+    "rad/s^2": (_DEGREE, "deg/s^2"),
+}
+_current: dict[str, tuple[float, str]] = {}
+
+
+def choose_units(name: str) -> None:
+    """ "degrees", or anything else for SI."""
+    _current.clear()
+    _current.update(_IN_DEGREES if name == "degrees" else {})
+
+
+def display_unit(unit: str) -> tuple[float, str]:
+    """What a value in this SI unit is multiplied by to be shown, and the unit that it then has."""
+    return _current.get(unit, (1.0, unit))
+
 
 def unit_text(unit: str) -> str:
     return unit.replace("degC", "°C").replace("^2", "²").replace("ohm", "Ω").replace(" ", "·")

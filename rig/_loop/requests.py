@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rig._loop.signals import Signal
 from rig._loop.ticker import Ticker
 from rig._tick.reference import chase
 
@@ -13,6 +14,7 @@ def apply_request(ticker: Ticker, request: Request) -> Request | None:
     time = ticker.records.time
     match request:
         case {"kind": "park"}:
+            ticker.end_signal()
             time.end = min(time.end, time.t)
         case {"kind": "tune", "values": values}:
             ticker.law.tune(values)
@@ -22,7 +24,11 @@ def apply_request(ticker: Ticker, request: Request) -> Request | None:
             ticker.switch(index)
             return request | {"controller": ticker.law.table}
         case {"kind": "target", "position": position}:
+            ticker.end_signal()
             chase(ticker.records.reference, position)
+        case {"kind": "signal"} if not time.parking:
+            signal = Signal(**{name: request[name] for name in Signal._fields})
+            return request | {"start": ticker.play(signal)}
         case _:
             return None
     return request

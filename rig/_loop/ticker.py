@@ -19,6 +19,7 @@ from rig._loop.channels import columns
 from rig._loop.program import knots
 from rig._loop.sensors import layout, readings
 from rig._loop.setup import as_hardware, check_duration, initial_tick
+from rig._loop.signals import KNOTS, Signal, begin_signal
 from rig._safety.faults import Fault, Trip
 from rig._tick.tick import tick
 from rig._tick.totals import record_kernel
@@ -60,6 +61,8 @@ class Ticker:
         self.model._sensors = layout(bench)
         self.delay = bench.sim.delay if device.simulated else 0.0  # s until a command acts
         self.knots = knots(bench)
+        self._signal_knots = np.zeros((KNOTS, *self.knots.shape[1:]))
+        self._program: tuple[np.ndarray, Callable[[], None]] | None = None  # while a signal plays
         self.laws: list[Law] = []
         for controller in controllers:
             used = sum(len(law.channels) for law in self.laws)
@@ -79,6 +82,22 @@ class Ticker:
         """Run the tick on `records.measurement`, or finish the one that is waiting."""
         return tick.bind(self.records.array, self.knots)
 
+    @cached_property
+    def _signal_tick(self) -> Callable[[], None]:
+        return tick.bind(self.records.array, self._signal_knots)
+
+    def play(self, signal: Signal) -> float:
+        """Leave the rig file's reference, for the rest of this run. Returns the signal's start."""
+        self._program = self._program or (self.knots, self.tick)
+        self.knots, self.tick = self._signal_knots, self._signal_tick
+        return begin_signal(self.records, self.knots, signal)
+
+    def end_signal(self) -> None:
+        """Hold the reference where a signal has it, so that the next move starts from rest."""
+        if self._program and (reference := self.records.reference).follows:
+            self.play(Signal("setpoint", reference.q.tolist()))
+            reference.set(v=0.0, a=0.0)
+
     def recorder(self, rows: np.ndarray, count: np.ndarray) -> Callable[[], None]:
         """What copies the tick into the next row of this ring."""
         return record_kernel.bind(self.records.flat, self.columns, rows, count)
@@ -86,7 +105,7 @@ class Ticker:
     def warm(self) -> None:
         """Compile everything now."""
         self.recorder(np.zeros((1, 1)), np.zeros(1, np.int64))
-        tick.bind(self.records.array, self.knots)
+        _ = self.tick, self._signal_tick
         for law in self.laws:
             law.warm()
 
@@ -99,7 +118,7 @@ class Ticker:
 
     def header(self, **info: Any) -> Header:
         bench, table = self.bench, self.law.table
-        facts = {
+        facts: dict[str, Any] = {
             "version": version(),
             "device": self.device.description,
             "simulated": self.device.simulated,
@@ -109,12 +128,18 @@ class Ticker:
             "ignores": list(self.law.controller._ignores),
             "rig_path": str(bench._path.resolve()) if bench._path else None,
         }
+        if len(self.laws) > 1:  # their signals are the last channels
+            names = (c.name for c in self.channels[::-1])
+            listed = [[next(names) for _ in law.channels][::-1] for law in self.laws[::-1]]
+            facts["law_signals"] = listed[::-1]
         return Header(self.channels, bench._resolved() | {"controller": table}, facts | info)
 
     def start(self, duration: float | None, zero: Sequence[float] | None) -> None:
         """Make ready for the first sample. Without a `zero`, travel is not yet known."""
         s = self.records
         s.flat[:] = self._initial
+        if self._program:
+            (self.knots, self.tick), self._program = self._program, None
         s.time.end, s.settings.delay = check_duration(duration), self.delay
         s.settings.homed, s.settings.zero[:] = zero is not None, 0.0 if zero is None else zero
         self._put_in_charge(self.law)

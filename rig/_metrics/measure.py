@@ -71,7 +71,11 @@ def _step(
         onset = int(np.argmax(q_ref == target))
     if abs(target - origin) < max(_LEAST_STEP * bench.resolution(j), 1e-9):
         return math.nan, math.nan, math.nan
-    t, done = t[onset:], (q[onset:] - origin) / (target - origin)
+    return step_metrics(t[onset:], (q[onset:] - origin) / (target - origin), band)
+
+
+def step_metrics(t: np.ndarray, done: np.ndarray, band: float) -> tuple[float, float, float]:
+    """As `OF_STEPS` names them. `done` is the share of the step made, from its onset."""
     most = done.max()
     rise = t[np.argmax(done >= 0.9)] - t[np.argmax(done >= 0.1)] if most >= 0.9 else math.inf
     inside = abs(done - 1) <= band

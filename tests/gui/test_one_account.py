@@ -19,7 +19,7 @@ from rig._loop.summary import describe
 from rig._model import parameters
 from sim._simulate import simulated
 from tests.support.rigs import preset
-from tests.support.window import drawn, open_window, opened
+from tests.support.window import drawn, opened
 
 TERMS = {
     "energy_supplied": "supplied",
@@ -36,14 +36,6 @@ STALLED = {
     "reference.park": None,
 }
 NOT_CHECKED = "estimated, not checked"
-
-
-@pytest.fixture
-def window(qtbot):
-    window = open_window()
-    window.clock.stop()
-    yield window
-    window.close()
 
 
 def section(run, title):

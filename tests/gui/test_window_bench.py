@@ -3,7 +3,6 @@
 import subprocess
 import sys
 
-import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
@@ -20,7 +19,6 @@ from tests.support.window import (
     connected,
     ended,
     enter,
-    open_window,
     run_for,
     until,
 )
@@ -32,13 +30,6 @@ CHANGES = {
     "controller": {"kind": "passivity", "kp": 0.5, "kd": 0.05},
     "reference": {"position": [0.2], "approach_speed": 1},
 }
-
-
-@pytest.fixture
-def window(qtbot):
-    window = open_window()
-    yield window
-    window.close()
 
 
 def says(banner, words):

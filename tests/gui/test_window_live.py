@@ -1,5 +1,6 @@
 """The real window against a real loop process, on the simulated plant."""
 
+import csv
 import os
 import signal
 import time
@@ -9,9 +10,10 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QMenu
+from PySide6.QtWidgets import QApplication, QLabel, QMenu
 
-from gui._window.files import LOGS, ask_path
+from gui._window.dialogs import LOGS, ask_path
+from gui._window.notes import Note
 from gui._window.stage import Stage
 from tests.support.systems import posix_only
 from tests.support.window import (
@@ -200,6 +202,46 @@ def test_drag_push_and_switch(window):
     assert abs(shadow.at(push["t"] - 0.01)["shadow_error1"]) < 1e-9
 
 
+def test_runs_keep_their_numbers_and_are_named_compared_and_reported(window, tmp_path):
+    runs, exports = window.panels.runs, window.files.exports
+    arm(window)
+    first = stop(window)
+    click(runs.keep)
+    number = runs.shown[0].number
+    arm(window)
+    enter(window, "stiffness", "6")
+    run_for(window, 0.1)
+    second = stop(window)
+    assert [run.number for run in runs.shown[:2]] == [number + 1, number]
+    assert second.path.name.startswith(window.station.project.path.parent.name)
+
+    listing = window.files.list_runs()
+    until(lambda: not window.jobs.running)
+    cell = listing.table.item
+    assert cell(0, 7).text() == "controller.stiffness: 4 → 6"
+    error = np.sqrt(np.mean((second["q_ref1"] - second["q1"]) ** 2))
+    assert float(cell(0, 5).text().removesuffix(" rad").replace("−", "-")) == pytest.approx(
+        error, rel=0.05, abs=5e-4
+    )
+    cell(1, 0).setText("<b>soft</b>")
+    cell(1, 1).setText("rings")
+    assert Note.of(first.path) == ("<b>soft</b>", "rings")
+    assert any(f"#{number} <b>soft</b>" in each.text() for each in runs.findChildren(QLabel))
+    listing.close()
+
+    window.set_units("degrees")
+    exports.data(tmp_path / "run.csv", with_units=True)
+    exports.report([first.path, second.path], tmp_path / "both.html")
+    until(lambda: not window.jobs.running)
+    window.set_units("si")
+    table = list(csv.DictReader((tmp_path / "run.csv").read_text().splitlines()))
+    assert [float(row["q1 [deg]"]) for row in table] == pytest.approx(np.degrees(second["q1"]))
+    exported = {name.split()[0] for name in table[0]}
+    assert "pull" in exported and "tracking_share" in set(second.channels) - exported
+    assert "stiffness changed from 4 to 6" in (tmp_path / "both.html").read_text("utf-8")
+    runs.remove(runs.shown[1])
+
+
 def _field(window):
     return window.panels.tuning.fields["stiffness"].editors[0]
 
@@ -256,6 +298,7 @@ def test_a_frozen_window_turns_the_motors_off(window):
     seen = window.station.run.recording.end
     log = ended(window)
     assert log.fault.name == "operator-lost" and log["t"][-1] - seen <= 1.0
+    assert window.alarm.text.text().startswith("Clear the fault and arm again.")
 
 
 def test_a_bad_file_is_a_message_and_the_rig_stays(window, tmp_path):

@@ -19,7 +19,7 @@ from gui._window.recording import Recording
 from gui._window.theme import DARK
 from tests.support.rigs import IDEAL, build, preset, rotor
 from tests.support.runs import RIG
-from tests.support.window import LEFT, click, drawn, open_window, opened, until
+from tests.support.window import LEFT, click, drawn, open_window, opened, plot, readings, until
 
 SPIN = {"controller": {"kind": "voltage", "value": 30}}
 
@@ -45,14 +45,6 @@ def logs(tmp_path_factory):
     }
 
 
-@pytest.fixture
-def window(qtbot):
-    window = open_window()
-    window.clock.stop()
-    yield window
-    window.close()
-
-
 def test_an_analysis_is_a_signal_that_can_be_found_and_plotted(window, logs):
     run, scope = logs["pendulum"], opened(window, logs["pendulum"].path).scope
     QTest.keyClick(window, Qt.Key.Key_5, Qt.KeyboardModifier.ControlModifier)
@@ -74,17 +66,6 @@ def test_an_analysis_is_a_signal_that_can_be_found_and_plotted(window, logs):
     for recording in (whole, live):
         shown = [recording.at(run["t"][k])["a1_gravity"] for k in (400, 1000, 1900)]
         assert shown == pytest.approx(pull[[400, 1000, 1900]], abs=0.05)
-
-
-def plot(window, title):
-    return next(plot for plot in window.panels.scope.plots if plot.chart.title == title)
-
-
-def readings(plot):
-    return {
-        trace.label: [float(text.replace("−", "-")) for text in texts]
-        for trace, texts in zip(plot.chart.traces, plot.legend.readings, strict=True)
-    }
 
 
 def pixel(plot, t):
@@ -184,16 +165,19 @@ def test_time_axes_are_linked_and_cursors_give_differences(window, logs, tmp_pat
     assert readings(energy)["potential"] == pytest.approx([a, b, b - a], abs=5e-4)
     assert "0.500 s (2 Hz)" in panels.scope.notice.text()
 
-    window.files.export_data(tmp_path / "cut.csv")
+    window.files.exports.data(tmp_path / "cut.csv")
     until(lambda: not window.jobs.running)
     with (tmp_path / "cut.csv").open() as file:
         assert [float(row["q2"]) for row in csv.DictReader(file)] == run["q2"][750:1251].tolist()
-    window.files.export_data(tmp_path / "cut.csv")
+    window.files.exports.data(tmp_path / "cut.csv")
     until(lambda: not window.jobs.running)
     assert "already exists" in window.banner.text.text()
-    window.files.export_picture(tmp_path / "view.png")
-    until(lambda: not window.jobs.running)
-    assert QImage(str(tmp_path / "view.png")).width() == panels.width()
+    for name in ("view.png", "view.svg"):
+        window.files.exports.figure(tmp_path / name)
+        until(lambda: not window.jobs.running)
+    assert QImage(str(tmp_path / "view.png")).width() == 1600
+    drawing = (tmp_path / "view.svg").read_text()
+    assert "Torque 2 at the joint" in drawing and "potential" in drawing and "<image" not in drawing
 
 
 def test_overlay_survives_bad_files_and_other_mechanisms(window, logs, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 import rig
 from tests.support.rigs import preset
-from tests.support.window import open_window, opened, readings
+from tests.support.window import opened, readings
 
 HELD = {"reference": {"position": [1.0], "approach_speed": 5}, "loop.rate": 250}
 ELASTIC = {
@@ -19,13 +19,6 @@ ELASTIC = {
         {"name": "hand", "kind": "force"},
     ],
 }
-
-
-@pytest.fixture
-def window(qtbot):
-    window = open_window()
-    yield window
-    window.close()
 
 
 def test_sensors_are_charted_and_an_elastic_joint_is_drawn_at_its_link(window, tmp_path):

@@ -22,7 +22,6 @@ from tests.support.window import (
     drawn,
     enter,
     now,
-    open_window,
     opened,
     run_for,
     six_joint_arm,
@@ -31,13 +30,6 @@ from tests.support.window import (
 )
 
 POSTURE = [0.3, 0.5, 1.0, 0.0, 0.4, 0.0]
-
-
-@pytest.fixture
-def window(qtbot):
-    window = open_window()
-    yield window
-    window.close()
 
 
 def wrist_and_tip(q):

@@ -4,6 +4,7 @@ import time
 
 from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 from gui._window.app import application
 from gui._window.project import Project
@@ -16,6 +17,10 @@ LEFT = Qt.MouseButton.LeftButton
 
 def open_window(settings=None, frame=120):
     """`frame` is in ms: few frames a second spare the processor."""
+    for old in QApplication.topLevelWidgets():  # or each new window would restyle them all
+        if isinstance(old, Window) and old.isHidden():
+            old.deleteLater()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     application()
     window = Window(settings)
     window.clock.setInterval(frame)
@@ -106,6 +111,17 @@ def drawn(window):
     return window.grab().toImage()
 
 
+def plot(window, title):
+    return next(plot for plot in window.panels.scope.plots if plot.chart.title == title)
+
+
+def readings(plot):
+    return {
+        trace.label: [float(text.replace("−", "-")) for text in texts]
+        for trace, texts in zip(plot.chart.traces, plot.legend.readings, strict=True)
+    }
+
+
 def six_joint_arm(folder):
     """A URDF of rods that stand straight up at zero."""
     joints = {  # each one's axis, and its link's length and mass
@@ -130,10 +146,3 @@ def six_joint_arm(folder):
         <child link="tool"/><origin xyz="0 0 {height}"/></joint></robot>"""
     (folder / "arm.urdf").write_text(text)
     return folder / "arm.urdf"
-
-
-def readings(plot):
-    return {
-        trace.label: [float(text.replace("−", "-")) for text in texts]
-        for trace, texts in zip(plot.chart.traces, plot.legend.readings, strict=True)
-    }
