@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 from gui._window.history import SAMPLES
 from gui._window.joints import JointChoice
 from gui._window.parts import button, column, label, restyle, row, unfocused
-from gui._window.response import Response, measured
+from gui._window.response import measured
 from gui._window.station import Station
-from gui._window.words import display_unit, unit_text
+from gui._window.words import display_unit, quantity_text, unit_text
 from rig._errors import RigError
 from rig._file.units import to_si
 from rig._loop.signals import SHAPES, Signal, check_signal
@@ -29,7 +29,6 @@ _FIELDS = {  # each one's title, unit and first value
     "end_frequency": ("to", "Hz", 10.0),
     "duration": ("for", "s", 3.0),
 }
-_RING_DOWN = 1.5  # s after a chirp that its record runs on
 
 
 class _Quantity(QLineEdit):
@@ -72,7 +71,6 @@ class Generator(QWidget):
         self._station = station
         self._sent: Signal | None = None  # until the reference is moved some other way
         self._awaited: float | None = None  # the run's time when a step or chirp was sent
-        self._chirp_ended = False
         self.joints, self.shape = JointChoice(), unfocused(QComboBox())
         self.shape.addItems(SHAPES)
         self.fields = {name: _Quantity(name, value) for name, (_, _, value) in _FIELDS.items()}
@@ -105,7 +103,7 @@ class Generator(QWidget):
         self._say("")
 
     def follow(self) -> None:
-        """At each frame: end a chirp when it is due, and measure what has been recorded."""
+        """At each frame: measure the response, once all of it has been recorded."""
         station, signal = self._station, self._sent
         if self._awaited is None or signal is None or station.run is None:
             return
@@ -114,17 +112,10 @@ class Generator(QWidget):
             return
         run = station.run.recording
         marks = [m for m in run.marks if m["kind"] == "signal" and m["t"] >= self._awaited]
-        ours = [m["start"] for m in marks if m["shape"] == signal.shape]
-        if not ours or run.end < (end := ours[-1] + signal.duration):
+        if not marks or marks[-1]["shape"] != signal.shape or run.end < marks[-1]["end"]:
             return
-        if signal.shape == "chirp":
-            if not self._chirp_ended:
-                self._chirp_ended = True
-                station.play(Signal("setpoint", signal.position, signal.joint))
-            if marks[-1]["shape"] == "chirp" or run.end < (end := marks[-1]["start"] + _RING_DOWN):
-                return
         self._awaited = None
-        response: Response = measured(run, signal, ours[-1], end)
+        response = measured(run, signal, marks[-1]["start"], marks[-1]["end"])
         self._say(f"{response.summary}. See the Response page.")
         self.measured.emit(response)
 
@@ -149,7 +140,7 @@ class Generator(QWidget):
         try:
             values = {name: self.fields[name].value() for name in _TAKES.get(shape, _WAVE)}
             centres[n - 1] = values.pop("position")
-            check_signal(run.bench, signal := Signal(shape, centres, n, **values))
+            check_signal(run.bench, signal := Signal(shape, centres, n, **values), quantity_text)
             shortest, longest = 20 / rate, 0.8 * SAMPLES / rate
             if "duration" in values and not shortest <= signal.duration <= longest:
                 raise RigError(f"Give a duration from {shortest:g} to {longest:.0f} s.")
@@ -157,7 +148,7 @@ class Generator(QWidget):
             self._say(str(error), True)
             return
         station.play(signal)
-        self._sent, self._chirp_ended = signal, False
+        self._sent = signal
         self._awaited = run.end if "duration" in values else None
         self._say(f"Recording the {shape}…" if "duration" in values else "")
 

@@ -22,6 +22,12 @@ def display_unit(unit: str) -> tuple[float, str]:
     return _current.get(unit, (1.0, unit))
 
 
+def quantity_text(value: float, unit: str) -> str:
+    """A value in SI, in the display's unit."""
+    factor, shown = display_unit(unit)
+    return f"{factor * value:.4g} {unit_text(shown)}".rstrip()
+
+
 def unit_text(unit: str) -> str:
     return unit.replace("degC", "°C").replace("^2", "²").replace("ohm", "Ω").replace(" ", "·")
 

@@ -28,7 +28,7 @@ def apply_request(ticker: Ticker, request: Request) -> Request | None:
             chase(ticker.records.reference, position)
         case {"kind": "signal"} if not time.parking:
             signal = Signal(**{name: request[name] for name in Signal._fields})
-            return request | {"start": ticker.play(signal)}
+            return request | ticker.play(signal)
         case _:
             return None
     return request

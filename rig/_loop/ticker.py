@@ -19,7 +19,7 @@ from rig._loop.channels import columns
 from rig._loop.program import knots
 from rig._loop.sensors import layout, readings
 from rig._loop.setup import as_hardware, check_duration, initial_tick
-from rig._loop.signals import KNOTS, Signal, begin_signal
+from rig._loop.signals import Signal, begin_signal
 from rig._safety.faults import Fault, Trip
 from rig._tick.tick import tick
 from rig._tick.totals import record_kernel
@@ -61,7 +61,6 @@ class Ticker:
         self.model._sensors = layout(bench)
         self.delay = bench.sim.delay if device.simulated else 0.0  # s until a command acts
         self.knots = knots(bench)
-        self._signal_knots = np.zeros((KNOTS, *self.knots.shape[1:]))
         self._program: tuple[np.ndarray, Callable[[], None]] | None = None  # while a signal plays
         self.laws: list[Law] = []
         for controller in controllers:
@@ -82,15 +81,12 @@ class Ticker:
         """Run the tick on `records.measurement`, or finish the one that is waiting."""
         return tick.bind(self.records.array, self.knots)
 
-    @cached_property
-    def _signal_tick(self) -> Callable[[], None]:
-        return tick.bind(self.records.array, self._signal_knots)
-
-    def play(self, signal: Signal) -> float:
-        """Leave the rig file's reference, for the rest of this run. Returns the signal's start."""
+    def play(self, signal: Signal) -> dict[str, float]:
+        """Leave the rig file's reference, for the rest of this run. Returns the signal's times."""
         self._program = self._program or (self.knots, self.tick)
-        self.knots, self.tick = self._signal_knots, self._signal_tick
-        return begin_signal(self.records, self.knots, signal)
+        self.knots, start, end = begin_signal(self.records, signal)
+        self.tick = tick.bind(self.records.array, self.knots)
+        return {"start": start, "end": end}
 
     def end_signal(self) -> None:
         """Hold the reference where a signal has it, so that the next move starts from rest."""
@@ -105,7 +101,7 @@ class Ticker:
     def warm(self) -> None:
         """Compile everything now."""
         self.recorder(np.zeros((1, 1)), np.zeros(1, np.int64))
-        _ = self.tick, self._signal_tick
+        tick.bind(self.records.array, self.knots)
         for law in self.laws:
             law.warm()
 

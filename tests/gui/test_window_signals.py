@@ -50,7 +50,6 @@ def request(*signal):
         ("square", lambda t: np.where(2 * t % 1 < 0.5, -1, 1)),
         ("ramp", lambda t: 1 - 4 * np.abs(2 * t % 1 - 0.5)),
         ("sine", lambda t: -np.cos(4 * np.pi * t)),
-        ("chirp", lambda t: -np.cos(2 * np.pi * (2 * t + 0.5 * t * t))),
     ],
 )
 def test_each_wave_follows_a_glide_to_its_trough(shape, wave):
@@ -58,6 +57,18 @@ def test_each_wave_follows_a_glide_to_its_trough(shape, wave):
     playing = t > event["start"]
     assert q[playing] == pytest.approx(0.5 + 0.2 * wave(t[playing] - event["start"]), abs=1e-9)
     assert np.abs(v[~playing]).max() <= 2 and q[~playing][-1] == pytest.approx(0.3, abs=1e-4)
+
+
+@pytest.mark.parametrize(("low", "high"), [(2.0, 8.0), (0.05, 15.0)])
+def test_a_chirp_keeps_its_amplitude_and_ends_at_its_centre_by_itself(low, high):
+    t, q, v, event = reference((0, request("chirp", [0.5], 1, 0.2, low, high, 2.0)), seconds=6.5)
+    assert q[t > event["start"]].min() == pytest.approx(0.3) and q.max() == pytest.approx(0.7, 1e-4)
+    assert np.abs(v).max() <= 7.5 * 0.2 * high and q[-1] == 0.5
+    assert event["end"] - event["start"] == pytest.approx(2.0 + 1.5, abs=0.15)
+    crossings = t[1:][(np.diff(np.sign(q - 0.5)) != 0) & (t[1:] > event["start"])]
+    half_cycles = np.diff(crossings[crossings < event["end"]])
+    assert half_cycles[-1] == pytest.approx(0.5 / high, rel=0.15)
+    assert np.diff(half_cycles).max() <= 1.01e-3  # it only quickens, to within a tick
 
 
 @pytest.mark.parametrize(
@@ -74,7 +85,7 @@ def test_leaving_a_fast_wave_does_not_swing_past_it(then):
         (Signal("setpoint", [3.1]), "within its travel"),
         (Signal("step", [2.5], 1, 0.6), "to 3.1 rad"),
         (Signal("square", [-2.5], 1, 0.6, 1), "to -3.1 rad"),
-        (Signal("sine", [0], 1, 1.0, 5), "31.4 rad/s"),
+        (Signal("sine", [0], 1, 1.0, 5), "31.42 rad/s"),
         (Signal("ramp", [0], 1, 0.01, 101), "at most 100 Hz"),
         (Signal("chirp", [0], 1, 0.1, 5, 2, 3), "higher frequency"),
     ],
@@ -101,7 +112,7 @@ def test_a_step_and_a_chirp_are_measured_logged_and_replayed(qtbot, tmp_path):
     arm(window)
     assert generator.fields["amplitude"].text() == "5.73"
     send(window, "setpoint", position="200")
-    assert "within its travel" in generator.message.text()
+    assert "travel, -171.9 deg to 171.9 deg" in generator.message.text()
     send(window, "step", position="0", amplitude="0.2rad", duration="1")
     until(lambda: page.response or not window.station.live)
     step, damped = page.response, math.sqrt(1 - 0.4**2)
@@ -113,17 +124,13 @@ def test_a_step_and_a_chirp_are_measured_logged_and_replayed(qtbot, tmp_path):
     until(lambda: page.response is not step or not window.station.live)
     bode, s = page.response, 2j * np.pi * page.response.frequency
     expected = (KP + KD * s) / (INERTIA * s * s + KD * s + KP)
-    assert bode.gain == pytest.approx(20 * np.log10(np.abs(expected)), abs=0.6)
+    assert bode.gain == pytest.approx(20 * np.log10(np.abs(expected)), abs=0.3)
     assert bode.phase == pytest.approx(np.degrees(np.angle(expected)), abs=4)
     window.panels.scope.show_page("Response")
     drawn(window)
     assert page.isVisible() and "peak" in page.title.text()
 
     log = stop(window)
-    assert [e["shape"] for e in log.events if e["kind"] == "signal"] == [
-        "step",
-        "chirp",
-        "setpoint",
-    ]
+    assert [e["shape"] for e in log.events if e["kind"] == "signal"] == ["step", "chirp"]
     assert np.array_equal(rig.replay(log)["q_ref1"], log["q_ref1"])
     window.close()

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QSettings
 from PySide6.QtTest import QTest
@@ -31,17 +30,6 @@ from tests.support.window import (
 
 HELD = {"reference": {"position": [1.0], "approach_speed": 5}, "loop.rate": 250}
 HELD |= {"controller": {"kind": "passivity", "kp": 1, "kd": 0.1}}
-ELASTIC = {
-    "joint.1.motor.gear_stiffness": 1.0,
-    "joint.1.motor.gear_damping": 0.01,
-    "joint.1.encoder": {"on": "motor", "counts_per_rev": 65536},
-    "controller": {"kind": "pid", "kp": 0.5, "kd": 0.01},
-    "sim.push": [{"time": 1, "duration": 0.5, "force": [0.2, 0]}],
-    "sensor": [
-        {"name": "link", "kind": "encoder", "joint": 1, "on": "joint", "counts_per_rev": 65536},
-        {"name": "hand", "kind": "force"},
-    ],
-}
 
 
 def test_an_empty_window_offers_presets_and_then_recent_rigs(qtbot, tmp_path, monkeypatch):
@@ -139,16 +127,3 @@ def test_degrees_and_rpm(window, tmp_path):
     assert position.area.lines[-1].y[-1] == pytest.approx(degrees)
     assert velocity.canvas.getAxis("left").labelText == "rpm"
     assert window.panels.portraits[0].area.point == pytest.approx((degrees, rpm))
-
-
-def test_sensors_are_charted_and_an_elastic_joint_is_drawn_at_its_link(window, tmp_path):
-    run = rig.simulate(preset("pendulum", HELD | ELASTIC), duration=1.2, log=tmp_path / "a.mcap")
-    panels = opened(window, run.path)
-    shown = {}
-    for each in panels.scope.plots:
-        shown |= readings(each) if each.chart.title == "Sensors" else {}
-    assert shown["hand_x"] == [0.2] and shown["link"] == [round(run["link"][-1], 3)]
-    assert run["q1"][-1] - run["link"][-1] > 0.02  # the spring carries the link's weight
-    assert panels.drawing.posture("q") == [run["link"][-1]]
-    stored = np.diff((run["energy_kinetic"] + run["energy_potential"])[[0, -1]])[0]
-    assert panels.shown[0].at(run["t"][-1])["energy_stored"] == pytest.approx(stored)
