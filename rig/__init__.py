@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from sim._conformance.suite import DriverTests
     from sim._fit.fit import fit
     from sim._fit.result import Fit
-    from sim._learning.make import make_env
+    from sim._learning.make import make_env, make_vector_env
     from sim._replay.commands import replay
     from sim._session import Session, connect, run
     from sim._simulate import simulate
@@ -55,6 +55,7 @@ __all__ = [
     "fit",
     "load",
     "make_env",
+    "make_vector_env",
     "parameter",
     "read_log",
     "replay",
@@ -67,7 +68,7 @@ __all__ = [
 _HOMES = {
     "sim._fit.result": ("Fit",),
     "sim._fit.fit": ("fit",),
-    "sim._learning.make": ("make_env",),
+    "sim._learning.make": ("make_env", "make_vector_env"),
     "sim._replay.commands": ("replay",),
     "rig._procedures.procedure": ("Procedure",),
     "sim._twin.twin": ("Twin",),

@@ -16,7 +16,8 @@ from rig._file.urdf import BadUrdf, essentials
 from rig._file.urdf_rig import given_by_urdf, is_urdf
 from rig._file.warnings import with_units_kept
 
-_FILES = ("measure.tests", "controller.kind", "driver.kind", "reference.file", "mechanism.file")
+_FILES = {"measure.tests", "controller.kind", "driver.kind"}
+_FILES |= {"controller.file", "reference.file", "mechanism.file"}
 
 
 def edited(path: Path, changes: Mapping[str, Any]) -> str:

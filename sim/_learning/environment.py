@@ -1,26 +1,18 @@
 """A `Session` behind Gymnasium's interface."""
 
-import numbers
-from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from rig._control.controller import Reference, State
 from rig._errors import RigError
 from rig._file.bench import Bench
-from rig._loop.setup import check_duration
 from rig._safety.faults import Fault
-from sim._learning.task import Task
+from sim._learning.task import Ranges, Reward, Task
 from sim._session import Session, connect
 from sim._simulate import check_fits_in_memory
-from sim._sweep.axis import Axis
-from sim._sweep.plan import Plan
 
 Array = np.ndarray
-Reward = Callable[[State, Reference, Array], float]
-Ranges = Sequence[str] | Mapping[str, str | Sequence[float]]
 
 _STILL = 0.02, 0.002  # rad and m: a rig is at rest once each joint has stayed within this
 _STILL_FOR, _LONGEST_WAIT = 0.5, 120.0  # s
@@ -32,10 +24,7 @@ class Environment(gymnasium.Env[Array, Array]):
     session: Session  # on a port there is one; in simulation, one for each episode
     _bench: Bench
     _task: Task
-    _axes: list[Axis]
     _reward: Reward
-    _hold: int  # ticks
-    _end: float  # s
     _simulated: bool
     _begun: bool  # an episode is under way
     _armed: bool
@@ -49,18 +38,13 @@ class Environment(gymnasium.Env[Array, Array]):
         hold: int,
         vary: Ranges | None,
     ) -> None:
-        if not isinstance(hold, numbers.Integral) or hold < 1:
-            raise RigError(f"hold: is {hold!r}. Give a whole number of ticks, from 1.")
         if vary and port is not None:
             raise RigError("vary: is for the simulated plant, and a port has its own. Remove one.")
-        check_fits_in_memory(bench, check_duration(duration))
-        self._bench, self._task, self._hold = bench, Task(bench), hold
-        self._simulated = port is None
-        self._reward, self._end = reward or self._task.reward, duration - bench.loop.period / 2
-        self._axes = Plan(bench, _as_flags(vary or ()), None, 0).axes
-        most = float(np.finfo(np.float32).max)
-        self.observation_space = gymnasium.spaces.Box(-most, most, (self._task.size,), np.float32)
-        self.action_space = gymnasium.spaces.Box(-1, 1, self._task.motors.shape, np.float32)
+        check_fits_in_memory(bench, duration)
+        self._bench, self._simulated = bench, port is None
+        self._task = task = Task(bench, duration, hold, vary)
+        self._reward = reward or (lambda s, r, torque: float(task.reward(s.q, r.q, torque)))
+        self.observation_space, self.action_space = task.observations, task.actions
         self._begun = self._armed = False
         self.session = connect(bench, port=port)
         self.session._can_park = not self._simulated
@@ -70,7 +54,7 @@ class Environment(gymnasium.Env[Array, Array]):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self._finish(park=True)
-        changes = self._draw() if self._simulated else {}
+        changes = self._task.draw(self.np_random) if self._simulated else {}
         if self._simulated:
             self.session.close()
             self.session = connect(self._bench.replace(changes))
@@ -87,9 +71,9 @@ class Environment(gymnasium.Env[Array, Array]):
             torque = self._task.torque(action)
             if not self._armed:
                 self._arm()
-            for _ in range(self._hold):
+            for _ in range(self._task.hold):
                 self._state, self._reference = self.session.step(torque), self.session.reference
-                if truncated := self._state.t > self._end:
+                if truncated := self._state.t > self._task.end:
                     break
             reward = float(self._reward(self._state, self._reference, torque))
             if truncated:
@@ -108,19 +92,8 @@ class Environment(gymnasium.Env[Array, Array]):
         self.session.close()
 
     def _observation(self) -> Array:
-        return self._task.observation(self._state, self._reference)
-
-    def _draw(self) -> dict[str, Any]:
-        random = self.np_random
-        changes: dict[str, Any] = {"sim.seed": int(random.integers(2**31))}
-        for axis in self._axes:
-            values = axis.values
-            if axis.random:
-                drawn = random.uniform(values[0], values[1])
-            else:
-                drawn = values[random.integers(len(values))]
-            axis.assign(changes, float(drawn))
-        return changes
+        state, reference = self._state, self._reference
+        return self._task.observation(state.q, state.v, reference.q, reference.v)
 
     def _arm(self) -> None:
         self._state, self._reference, self._armed = self.session.arm(), self.session.reference, True
@@ -152,11 +125,3 @@ class Environment(gymnasium.Env[Array, Array]):
         self._state = state
         if bench.reference.approach_speed:  # its glide starts from wherever the rig is
             self._reference = self._reference._replace(q=state.q)
-
-
-def _as_flags(vary: Ranges) -> list[str]:
-    """As `rig sweep --vary` takes them."""
-    if isinstance(vary, Mapping):
-        spreads = (x if isinstance(x, str) else "..".join(map(str, x)) for x in vary.values())
-        return [f"{key}={spread}" for key, spread in zip(vary, spreads, strict=True)]
-    return [vary] if isinstance(vary, str) else list(vary)

@@ -1,57 +1,66 @@
-"""What a learner observes, what its actions mean, and its usual reward."""
+"""What the single and the vector environment share: their spaces, episodes and usual reward."""
 
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import gymnasium
 import numpy as np
-from numpy.typing import ArrayLike
 
+from controllers._spaces import Spaces
 from rig._control.controller import Reference, State
-from rig._device.driver import Device
+from rig._errors import RigError
 from rig._file.bench import Bench
-from rig._loop.setup import initial_tick
-from rig._safety.limits import feasible
+from rig._loop.setup import check_duration
+from sim._sweep.plan import Plan
 
 Array = np.ndarray
+Reward = Callable[[State, Reference, Array], float]
+Ranges = Sequence[str] | Mapping[str, str | Sequence[float]]
 
 _HALF_WAY = 0.5, 0.1  # rad and m: the error at which a joint earns half its reward
 _EFFORT = 0.1  # the share of the reward that full torque costs
 
 
-class Task:
-    def __init__(self, bench: Bench) -> None:
-        s = initial_tick(bench, Device("at rest"))
-        feasible(s.model, s.estimate, s.limits)
-        self.motors = np.flatnonzero([joint.motor is not None for joint in bench.joint])
-        if not len(self.motors):
-            raise bench._error("joint.1.motor", "is missing, and a learner needs a motor. Add one.")
-        self.most = s.limits.high[self.motors]  # N m, at rest and cold
-        for j, most in zip(self.motors, self.most, strict=True):
-            if not s.model.joint[j].known:
-                problem = "needs resistance and torque_constant, to be given a torque. Add them."
-                raise bench._error(f"joint.{j + 1}.motor", problem)
-            if most == np.inf:
-                problem = "is missing, and an action is a share of the motor's limit. Add it."
-                raise bench._error(f"joint.{j + 1}.motor.max_torque", problem)
-        # Only where the joint can go round is a whole turn the same as none.
-        self._free = np.array([p.periodic and p.highest == np.inf for p in s.model.joint], bool)
+class Task(Spaces):
+    def __init__(self, bench: Bench, duration: float, hold: int, vary: Ranges | None) -> None:
+        if not isinstance(hold, numbers.Integral) or hold < 1:
+            raise RigError(f"hold: is {hold!r}. Give a whole number of ticks, from 1.")
+        super().__init__(bench)
+        self.hold = int(hold)
+        self.end = check_duration(duration) - bench.loop.period / 2  # s: a later state is the last
+        # A plan checks the controller on each plant, and a learner needs none in the rig file.
+        lawless = bench.replace({"controller": {"kind": "torque"}})
+        self._axes = Plan(lawless, _as_flags(vary), None, 0).axes if vary else []
         self._half_way = np.where(bench.sliding, _HALF_WAY[1], _HALF_WAY[0])
-        self.size = 4 * s.model.n + 2 * int(self._free.sum())
+        most = float(np.finfo(np.float32).max)
+        self.observations = gymnasium.spaces.Box(-most, most, (self.size,), np.float32)
+        self.actions = gymnasium.spaces.Box(-1, 1, self.motors.shape, np.float32)
 
-    def observation(self, state: State, reference: Reference) -> Array:
-        parts = *self._position(state.q), state.v, *self._position(reference.q), reference.v
-        return np.concatenate(parts, dtype=np.float32)
+    def draw(self, random: np.random.Generator) -> dict[str, Any]:
+        """The changes that make one episode's rig."""
+        changes: dict[str, Any] = {"sim.seed": int(random.integers(2**31))}
+        for axis in self._axes:
+            values = axis.values
+            if axis.random:
+                drawn = random.uniform(values[0], values[1])
+            else:
+                drawn = values[random.integers(len(values))]
+            axis.assign(changes, float(drawn))
+        return changes
 
-    def _position(self, q: Array) -> tuple[Array, Array]:
-        return np.where(self._free, np.sin(q), q), np.cos(q[self._free])
-
-    def torque(self, action: ArrayLike) -> Array:
-        shares, torque = np.asarray(action, float).ravel(), np.zeros(len(self._free))
-        if len(shares) != len(self.motors):
-            raise ValueError(f"expected {len(self.motors)} action(s), one a motor, not {shares}")
-        torque[self.motors] = self.most * np.clip(shares, -1, 1)
-        return torque
-
-    def reward(self, state: State, reference: Reference, torque: Array) -> float:
+    def reward(self, q: Array, q_ref: Array, torque: Array) -> Array:
         """From 0 to 1, so that it never pays to end an episode with a fault."""
-        error = state.q - reference.q
-        error = np.where(self._free, (error + np.pi) % (2 * np.pi) - np.pi, error)
-        closeness = (1 / (1 + abs(error) / self._half_way)).mean()
-        return float(closeness * (1 - _EFFORT * np.square(torque[self.motors] / self.most).mean()))
+        error = q - q_ref
+        error = np.where(self.free, (error + np.pi) % (2 * np.pi) - np.pi, error)
+        closeness = (1 / (1 + abs(error) / self._half_way)).mean(axis=-1)
+        effort = np.square(torque[..., self.motors] / self.most).mean(axis=-1)
+        return closeness * (1 - _EFFORT * effort)
+
+
+def _as_flags(vary: Ranges) -> list[str]:
+    """As `rig sweep --vary` takes them."""
+    if isinstance(vary, Mapping):
+        spreads = (x if isinstance(x, str) else "..".join(map(str, x)) for x in vary.values())
+        return [f"{key}={spread}" for key, spread in zip(vary, spreads, strict=True)]
+    return [vary] if isinstance(vary, str) else list(vary)
