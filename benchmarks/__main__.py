@@ -29,6 +29,7 @@ SUITE = {
     "mistakes": ["mistakes"],
     "sweep": ["sweep"],
     "tune": ["tune"],
+    "learning": ["learning"],
     "leaderboards": ["leaderboards"],
     "analysis": ["analysis"],
     "scale": ["scale"],
