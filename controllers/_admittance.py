@@ -30,13 +30,24 @@ class Admittance(Feeling, ComputedTorque):
     stops short of the joint's limits, and waits for a joint whose motor has run out.
     """
 
-    stiffness: np.ndarray = parameter(unit="{tau}/{q}", min=0, doc="The spring to the reference")
-    damping: np.ndarray = parameter(unit="{tau} s/{q}", min=0, doc="The damper beside it")
+    stiffness: np.ndarray = parameter(
+        unit="{tau}/{q}", min=0, doc="The virtual spring to the reference"
+    )
+    damping: np.ndarray = parameter(unit="{tau} s/{q}", min=0, doc="The virtual damper")
     inertia: np.ndarray | None = parameter(
-        None, unit="{tau} s^2/{q}", min=LEAST_INERTIA, doc="Left out, the rig's own as it starts"
+        None,
+        unit="{tau} s^2/{q}",
+        min=LEAST_INERTIA,
+        doc="The virtual inertia. The default is the rig's own at the start",
     )
     sensor: str | None = sensor_choice()
-    bandwidth: float | None = parameter(None, unit="Hz", min=0.01, doc="Of the inner loop")
+    bandwidth: float | None = parameter(
+        None,
+        unit="Hz",
+        min=0.01,
+        doc="The inner loop's bandwidth. The default is a sixtieth of the loop's rate, up to 9.5 "
+        "Hz",
+    )
     friction_compensation: float = compensation_share(1.0)
 
     q_virtual = signal("{q}", per_joint=True)

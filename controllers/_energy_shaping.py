@@ -43,16 +43,23 @@ class EnergyShaping(Regulator):
     """
 
     pump_acceleration: float = parameter(min=0, doc="The most that pumping asks, in rad/s² or m/s²")
-    energy_gain: float = parameter(10.0, min=0, doc="It eases off within 1/this of the climb")
-    kp: float = parameter(
-        0.0, unit="1/s^2", min=0, doc="Centres the motor's joint, if not the pole"
+    energy_gain: float = parameter(
+        10.0,
+        min=0,
+        doc="Pumping eases off once the missing energy is under 1 / this of the whole climb",
     )
-    kd: float = parameter(0.0, unit="1/s", min=0, doc="Damps it")
+    kp: float = parameter(
+        0.0,
+        unit="1/s^2",
+        min=0,
+        doc="The gain that keeps the cart, arm or wheel near its reference",
+    )
+    kd: float = parameter(0.0, unit="1/s", min=0, doc="The damping of that motion")
     catch_angle: float = parameter(
-        0.3, unit="rad", min=0, max=np.pi, doc="LQR takes over within it"
+        0.3, unit="rad", min=0, max=np.pi, doc="LQR takes over within this angle of the goal"
     )
     fall_angle: float = parameter(
-        0.8, unit="rad", min=0, max=np.pi, doc="Beyond it, swing up again"
+        0.8, unit="rad", min=0, max=np.pi, doc="Beyond this angle, the swing-up starts again"
     )
     friction_compensation: float = compensation_share(1.0)
 

@@ -28,14 +28,22 @@ class Impedance(Feeling, ComputedTorque, JointSpring):
     """
 
     stiffness: np.ndarray = parameter(unit="{tau}/{q}", min=0, doc="The spring to the reference")
-    damping: np.ndarray = parameter(unit="{tau} s/{q}", min=0, doc="The damper beside it")
+    damping: np.ndarray = parameter(unit="{tau} s/{q}", min=0, doc="The damper to the reference")
     inertia: np.ndarray | None = parameter(
-        None, unit="{tau} s^2/{q}", min=LEAST_INERTIA, doc="Left out, the rig's own"
+        None,
+        unit="{tau} s^2/{q}",
+        min=LEAST_INERTIA,
+        doc="The inertia to render. The default is the rig's own",
     )
     sensor: str | None = sensor_choice()
     friction_compensation: float = compensation_share(0.0)
     saturation: Saturation = saturation_choice()
-    spring_limit: np.ndarray | None = parameter(None, unit="{tau}", min=0, doc="Of keep-damping")
+    spring_limit: np.ndarray | None = parameter(
+        None,
+        unit="{tau}",
+        min=0,
+        doc="With keep-damping, the most that the spring pulls. The default suits the motor",
+    )
 
     storage = signal("J")
 

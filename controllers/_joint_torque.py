@@ -25,7 +25,12 @@ class JointTorque(Torque):
     from that ideal response, so it adds no overshoot to a step.
     """
 
-    bandwidth: float | None = parameter(None, unit="Hz", min=0.01, doc="Of the torque")
+    bandwidth: float | None = parameter(
+        None,
+        unit="Hz",
+        min=0.01,
+        doc="The torque loop's bandwidth. The default is a sixtieth of the loop's rate",
+    )
 
     tau_target = signal("{tau}", per_joint=True)
 

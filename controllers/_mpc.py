@@ -23,8 +23,8 @@ class Mpc(Scheduled):
     """
 
     horizon: float = parameter(0.5, unit="s", min=0.001, max=10, doc="How far it looks ahead")
-    steps: int = parameter(25, min=1, max=MOST_STEPS, doc="In the horizon")
-    iterations: int = parameter(1, min=1, max=100, doc="At each tick")
+    steps: int = parameter(25, min=1, max=MOST_STEPS, doc="The number of steps in the horizon")
+    iterations: int = parameter(1, min=1, max=100, doc="The solver's iterations at each tick")
 
     fallback = signal()  # 1 where the solution was not used
     predicted_cost = signal()

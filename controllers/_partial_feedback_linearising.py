@@ -74,7 +74,9 @@ class PartialFeedbackLinearising(BuiltIn):
     )
     kp: float = parameter(unit="1/s^2", min=0, doc="The error's natural frequency, squared")
     kd: float = parameter(unit="1/s", min=0, doc="2 √kp damps the error critically")
-    least_decoupling: float = parameter(0.05, min=1e-6, max=1, doc="Below this, it faults")
+    least_decoupling: float = parameter(
+        0.05, min=1e-6, max=1, doc="A `decoupling` smaller than this trips the fault `singular`"
+    )
     friction_compensation: float = compensation_share(1.0)
 
     decoupling = signal()

@@ -23,7 +23,12 @@ class Passivity(JointSpring):
     kd: np.ndarray = parameter(unit="{tau} s/{q}", min=0, doc="The damping injected")
     friction_compensation: float = compensation_share(0.0)
     saturation: Saturation = saturation_choice()
-    spring_limit: np.ndarray | None = parameter(None, unit="{tau}", min=0, doc="Of keep-damping")
+    spring_limit: np.ndarray | None = parameter(
+        None,
+        unit="{tau}",
+        min=0,
+        doc="With keep-damping, the most that the spring pulls. The default suits the motor",
+    )
 
     storage = signal("J")
 

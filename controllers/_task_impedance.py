@@ -44,14 +44,28 @@ class TaskImpedance(Feeling, ComputedTorque, Collocated):
     stiffness: np.ndarray = vector("space", unit="N/m", min=0, doc=f"The spring, {_AXES}")
     damping: np.ndarray = vector("space", unit="N s/m", min=0, doc=f"The damper, {_AXES}")
     inertia: np.ndarray | None = vector(
-        "space", None, unit="kg", min=LEAST_INERTIA, doc="Left out, the rig's own"
+        "space",
+        None,
+        unit="kg",
+        min=LEAST_INERTIA,
+        doc="The tip's mass to render, along each axis. The default is the rig's own",
     )
     sensor: str | None = sensor_choice()
-    self_motion_damping: float = parameter(10.0, unit="1/s", min=0, doc="Of what the tip misses")
-    self_motion_stiffness: float = parameter(0.0, unit="1/s^2", min=0, doc="Keeps the posture")
+    self_motion_damping: float = parameter(
+        10.0, unit="1/s", min=0, doc="Damps motion that leaves the tip still"
+    )
+    self_motion_stiffness: float = parameter(
+        0.0, unit="1/s^2", min=0, doc="Draws that motion back to the reference's posture"
+    )
     friction_compensation: float = compensation_share(0.0)
     saturation: Saturation = saturation_choice()
-    spring_limit: np.ndarray | None = vector("space", None, unit="N", min=0, doc="Of keep-damping")
+    spring_limit: np.ndarray | None = vector(
+        "space",
+        None,
+        unit="N",
+        min=0,
+        doc="With keep-damping, the most that the spring pulls. The default suits the motor",
+    )
 
     tip_x = signal("m")
     tip_y = signal("m")

@@ -13,7 +13,9 @@ class Torque(BuiltIn):
     """τ = value + reference_gain q_ref + the reference's own torque. Nothing is fed back."""
 
     value: np.ndarray = parameter(0.0, unit="{tau}", doc="A constant torque")
-    reference_gain: np.ndarray = parameter(0.0, unit="{tau}/{q}", doc="Plays the reference")
+    reference_gain: np.ndarray = parameter(
+        0.0, unit="{tau}/{q}", doc="Adds the reference's position times this"
+    )
 
     _tracks = _goes_to_reference = False
 

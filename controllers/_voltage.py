@@ -13,7 +13,9 @@ class Voltage(BuiltIn):
     """V = value + reference_gain q_ref. It runs even while the motor's constants are unknown."""
 
     value: np.ndarray = parameter(0.0, unit="V", doc="A constant voltage")
-    reference_gain: np.ndarray = parameter(0.0, unit="V/{q}", doc="Plays the reference")
+    reference_gain: np.ndarray = parameter(
+        0.0, unit="V/{q}", doc="Adds the reference's position times this"
+    )
 
     _output = "voltage"
     _tracks = _goes_to_reference = False

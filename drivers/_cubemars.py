@@ -78,10 +78,16 @@ class CubeMars(Polled):
     _reports_watchdog = False
     _answer_share = 1.0
 
-    ids: list[int] | None = None  # CAN ids; 1 and 2 if left out
-    position_range: np.ndarray = parameter(_POSITION, unit="rad", min=1)
-    velocity_range: np.ndarray | None = parameter(None, unit="rad/s", min=1)
-    torque_range: np.ndarray | None = parameter(None, unit="N m", min=0.01)
+    ids: list[int] | None = parameter(None, doc="Each joint's CAN id. By default they count from 1")
+    position_range: np.ndarray = parameter(
+        _POSITION, unit="rad", min=1, doc="The full scale of a position in the motor's frames"
+    )
+    velocity_range: np.ndarray | None = parameter(
+        None, unit="rad/s", min=1, doc="The full scale of a speed, which the motor cannot report"
+    )
+    torque_range: np.ndarray | None = parameter(
+        None, unit="N m", min=0.01, doc="The full scale of a torque, which the motor cannot report"
+    )
 
     def ranges(self, j: int) -> Ranges:
         """Where the rig file gives none, those of the twin."""

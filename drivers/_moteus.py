@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from drivers._polled import TURN, TWIN, Polled, Unwrapper
 from rig._device.driver import Device, Sample
+from rig._file.parameters import parameter
 from rig._log.channel import Channel
 from rig._safety.faults import Fault
 
@@ -135,7 +136,7 @@ class Moteus(Polled):
     _name = "moteus"
     _silence = "Check its power, the CAN cable and its termination, and driver.ids."
 
-    ids: list[int] | None = None  # CAN ids; 1 and 2 if left out
+    ids: list[int] | None = parameter(None, doc="Each joint's CAN id. By default they count from 1")
 
     def _greet(self) -> Device:
         self._ids = self._addresses(self.ids, IDS)

@@ -11,6 +11,7 @@ from drivers._odrive_errors import BRAKING, ERRORS_05, ERRORS_06, Errors
 from drivers._polled import TURN, TWIN, Polled
 from rig._device.driver import Device, Sample
 from rig._errors import RigError
+from rig._file.parameters import parameter
 from rig._safety.faults import Fault
 
 IDS = range(2)
@@ -95,7 +96,7 @@ class ODrive(Polled):
     _name = "ODrive"
     _silence = "Check its power, driver.baud, and that the port speaks the ASCII protocol."
 
-    ids: list[int] | None = None  # axes; 0 and 1 if left out
+    ids: list[int] | None = parameter(None, doc="Each joint's axis. By default they count from 0")
 
     def _greet(self) -> Device:
         self._ids = self._addresses(self.ids, IDS)

@@ -87,9 +87,13 @@ class RoboClaw(Polled):
     _least_timeout = 1.2 * GAP
     _answer_share = 1 / 3
 
-    address: int = parameter(0x80, min=0x80, max=0x87)
-    ids: list[int] | None = None  # 1 for M1 and 2 for M2; in that order if left out
-    signed_current: bool = False  # the user has seen that its sign follows the torque's
+    address: int = parameter(0x80, min=0x80, max=0x87, doc="The drive's packet serial address")
+    ids: list[int] | None = parameter(
+        None, doc="Each joint's channel: 1 for M1, and 2 for M2. By default they are in that order"
+    )
+    signed_current: bool = parameter(
+        False, doc="Whether a negative current means a torque backwards"
+    )
 
     def _greet(self) -> Device:
         self._slots = [i - 1 for i in self._addresses(self.ids, IDS)]

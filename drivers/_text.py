@@ -36,16 +36,33 @@ class Text(Polled):
     _silence = "Check driver.baud, and add driver.poll if it must be asked."
     _reports_watchdog = False
 
-    fields: list[str] | None = None
-    labels: dict[str, str] | None = None
-    scales: dict[str, float | str] | None = None
-    wraps: dict[str, float] | None = None
-    command: str | None = None
-    poll: str | None = None
-    start: str | None = None
-    finish: str | None = None
-    line_end: Literal["lf", "cr", "crlf"] = "lf"
-    print_rate: float | None = parameter(None, unit="Hz", min=1, max=100_000)
+    fields: list[str] | None = parameter(None, doc="The numbers in a printed line, in order")
+    labels: dict[str, str] | None = parameter(
+        None, doc="The label of each field, where the lines would be ambiguous"
+    )
+    scales: dict[str, float | str] | None = parameter(
+        None, doc='What 1 stands for in each field and slot, such as "1 mA" or "12 V / 255"'
+    )
+    wraps: dict[str, float] | None = parameter(
+        None, doc="The size of each counter that starts over, such as 65536. The default is 2³²"
+    )
+    command: str | None = parameter(
+        None, doc="The line that sets the efforts, with slots such as {command1:d}"
+    )
+    poll: str | None = parameter(
+        None, doc="The line that asks for a state. Without it, the firmware streams"
+    )
+    start: str | None = parameter(None, doc="The lines to send on arming, after a zero command")
+    finish: str | None = parameter(None, doc="The lines to send on stopping, after a zero command")
+    line_end: Literal["lf", "cr", "crlf"] = parameter("lf", doc="How the lines that are sent end")
+    print_rate: float | None = parameter(
+        None,
+        unit="Hz",
+        min=1,
+        max=100_000,
+        doc="The most states that the firmware prints in a second, if it prints no time. The "
+        "default is the loop's rate",
+    )
 
     def describe(self) -> tuple[Format, dict[str, Template]]:
         """The format of a state line, and each line that is sent, by its key."""

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]  # the folder that holds them
 
 
 class RigError(Exception):
-    """Bad input or no device. The message names the cause and the remedy."""
+    """Bad input or no device, before anything moves. Its message gives the cause and remedy."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -68,7 +68,13 @@ __all__ = [
 
 
 def report(path: str | os.PathLike[str], *results: Result, overwrite: bool = False) -> None:
-    """Write these results, with their plots, as one self-contained HTML page."""
+    """Write results, with their plots, as one self-contained HTML page.
+
+    Args:
+        path: The page to write.
+        *results: What the analyses returned.
+        overwrite: Whether an existing file may be replaced.
+    """
     refuse_shadows("gui")
     from gui._report.analysis import section
     from gui._report.page import write_page

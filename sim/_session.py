@@ -29,9 +29,16 @@ _log = logging.getLogger("rig")
 
 
 def connect(bench: Bench, *, port: str | None = None) -> "Session":
-    """Connect to the rig on `port`, or else to its simulated plant. Nothing moves until armed.
+    """Open a connection, for a loop of your own or for several runs. Nothing moves until armed.
 
-    Use it in a `with` block: however that is left, the motors go off and the log is kept.
+    Use it in a `with` block. However the block is left, the motors go off and the log is kept.
+
+    Args:
+        bench: The rig.
+        port: The bench's serial port. Without one, the plant is simulated.
+
+    Returns:
+        The open `Session`.
     """
     return Session(simulated_connection(bench) if port is None else Connection(bench, port))
 
@@ -44,11 +51,19 @@ def run(
     duration: float | None = None,
     log: File | None = None,
 ) -> Run:
-    """Arm the rig and run it in real time, for `duration` seconds or until Ctrl-C.
+    """Run a controller in real time. It homes and arms the rig without asking.
 
-    Without a `controller`, the rig file's is used. The run is always recorded: in `log`, or
-    under a new name in the folder `runs`. Hardware is homed first, which may move it. A fault
-    is a result: see `Run.fault`.
+    Ctrl-C turns the motors off and raises `KeyboardInterrupt`.
+
+    Args:
+        bench: The rig.
+        controller: The control law. The default is the rig file's.
+        port: The serial port. The default is the rig file's.
+        duration: How long to run, in s. The default is until Ctrl-C.
+        log: The MCAP file to record in. The default is a new name in the folder `runs`.
+
+    Returns:
+        The run. A fault is not raised, but kept in `Run.fault`.
     """
     controller = check_request(bench, controller, duration, log)
     with Session(Connection(bench, port)) as session:
@@ -56,11 +71,17 @@ def run(
 
 
 class Session:
-    """An open connection, from `rig.connect`. Its runs share one zero, and one simulated plant."""
+    """An open connection, from `rig.connect`. Its runs share one zero, and one simulated plant.
+
+    Attributes:
+        bench: The rig.
+        model: The rig's `Model`, as a controller is given it.
+        reference: The `Reference` at the tick whose state was last returned.
+    """
 
     bench: Bench
-    model: Model  # for a loop of your own, as a controller is given it
-    reference: Reference  # at the tick whose state was last returned
+    model: Model
+    reference: Reference
 
     def __init__(self, connection: Connection) -> None:
         self._connection, self.bench = connection, connection.bench
@@ -79,10 +100,18 @@ class Session:
         log: File | None = None,
         rehearse: bool = False,
     ) -> Run:
-        """Arm, run a controller for `duration` seconds, and stop. A fault is in `Run.fault`.
+        """Arm, run a controller, and stop.
 
-        With `rehearse`, a copy of it first runs in simulation from the rig's present state, and
-        one that would oscillate or trip a fault is refused.
+        Args:
+            controller: The control law. The default is the rig file's.
+            duration: How long to run, in s. The default is 10 s in simulation, and until Ctrl-C on
+                a bench.
+            log: The MCAP file to record in. In real time, the default is a new name in `runs`.
+            rehearse: First simulate a copy of the controller from the rig's present state, and
+                refuse to arm if it would oscillate or trip a fault.
+
+        Returns:
+            The run. A fault is not raised, but kept in `Run.fault`.
         """
         connection = self._connection
         connection.permit(commissioning=True)
@@ -100,9 +129,13 @@ class Session:
         return perform(loop, duration, log).for_script()
 
     def arm(self, *, log: File | None = None) -> State:
-        """Enable the motors at no torque, and return the first state. Hardware is homed first.
+        """Enable the motors at no torque. Hardware is homed first, without asking.
 
-        In real time the run is recorded in `log`, or under a new name in the folder `runs`.
+        Args:
+            log: The MCAP file to record in. In real time, the default is a new name in `runs`.
+
+        Returns:
+            The first `State`.
         """
         self._connection.permit(commissioning=True)
         controller = check_request(self.bench, Stepped(), None, log)
@@ -122,10 +155,19 @@ class Session:
         return self._next_state(loop)
 
     def step(self, torque: ArrayLike) -> State:
-        """Apply a torque for each joint, in N m and within the limits, and return the next state.
+        """Apply a torque for one tick, within the limits.
 
-        On a bench this waits for the next tick, and a caller who is later than the watchdog allows
-        trips it. A fault turns the motors off, and then raises `rig.Fault`.
+        On a bench this waits for the next tick. Calling it later than `driver.watchdog` allows
+        trips the fault `watchdog`.
+
+        Args:
+            torque: The torque for each joint in N m, shape (n,).
+
+        Returns:
+            The next `State`.
+
+        Raises:
+            Fault: After the motors have been turned off.
         """
         if self._armed is None or (loop := self._loop) is None:
             raise RigError("The rig is not armed. Call arm() first.")
@@ -140,7 +182,7 @@ class Session:
         return self._next_state(loop)
 
     def stop(self) -> Run:
-        """Turn the motors off, and return the run since `arm`. After a fault, it has that too."""
+        """Turn the motors off without parking, and return the `Run`. It works after a fault too."""
         self._disarm()
         if self._log is None:
             raise RigError("There is no run to stop. Call arm() first.")

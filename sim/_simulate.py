@@ -21,9 +21,16 @@ def simulate(
     duration: float = 10.0,
     log: File | None = None,
 ) -> Run:
-    """Run the rig against the simulated plant for `duration` seconds, as fast as possible.
+    """Run a controller against the simulated plant, as fast as possible.
 
-    Without a `controller`, the rig file's is used. A fault is a result: see `Run.fault`.
+    Args:
+        bench: The rig.
+        controller: The control law. The default is the rig file's.
+        duration: How long to run, in s. Parking follows it.
+        log: A new MCAP file to record the run in.
+
+    Returns:
+        The run. A fault is not raised, but kept in `Run.fault`.
     """
     check_fits_in_memory(bench, duration)
     return simulated(bench, controller, duration, log).for_script()

@@ -11,6 +11,7 @@ from drivers._dynamixel.packets import Register, Status
 from drivers._polled import GREETING, TURN, Polled
 from rig._device.driver import Device, Sample
 from rig._errors import RigError
+from rig._file.parameters import parameter
 from rig._file.warnings import log_warning
 from rig._log.channel import Channel
 from rig._safety.faults import Fault
@@ -29,7 +30,9 @@ class Dynamixel(Polled):
     _silence = "Check its power, driver.ids and driver.baud, and that it speaks Protocol 2.0."
     _reports_watchdog = False
 
-    ids: list[int] | None = None  # counted from 1 if left out
+    ids: list[int] | None = parameter(
+        None, doc="Each joint's servo id. By default they count from 1"
+    )
 
     def _greet(self) -> Device:
         self._ids = ids = self._addresses(self.ids, IDS)

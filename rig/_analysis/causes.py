@@ -58,9 +58,16 @@ def _over_run(
 def accelerations(
     subject: Bench | Run, q: Values = None, v: Values = None, torque: Values = None
 ) -> Result:
-    """Each joint's acceleration, split by cause: over a run, or for a rig at one state.
+    """Split each joint's acceleration by its cause, over a run or for a rig at one state.
 
-    The parts add up at each instant. Whole trajectories do not: see `what_if`.
+    The parts add up at each instant. Whole trajectories do not add up: see `what_if`.
+
+    Args:
+        subject: A run, or a rig with the state below.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        v: The joints' speeds, in rad/s. The default is rest.
+        torque: The motors' torques at the joints, in N m. The default is 0.
     """
     require(subject, Bench, Run)
     if isinstance(subject, Bench):
@@ -119,7 +126,15 @@ def _split_at(rig: Mechanism, q: Values, v: Values, torque: Values) -> Result:
 def reactions(
     subject: Bench | Run, q: Values = None, v: Values = None, torque: Values = None
 ) -> Result:
-    """The force through each joint, and the power that each link gets by force and by moment."""
+    """Find the force through each joint, and the power that each link gets by force and by moment.
+
+    Args:
+        subject: A run, or a rig with the state below.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        v: The joints' speeds, in rad/s. The default is rest.
+        torque: The motors' torques at the joints, in N m. The default is 0.
+    """
     require(subject, Bench, Run)
     if isinstance(subject, Bench):
         return _reactions_at(Mechanism(subject), q, v, torque)
@@ -178,7 +193,11 @@ def _reactions_at(rig: Mechanism, q: Values, v: Values, torque: Values) -> Resul
 
 
 def contact(run: Run) -> Result:
-    """The forces of the stops, clamps and wall in `[sim]`, and the work of a wall that moves."""
+    """Find the forces of the stops, clamps and wall in `[sim]`, and the work of a wall that moves.
+
+    Args:
+        run: A run. For one from a bench, describe the stops and the wall in `[sim]` too.
+    """
     reader, column = opened(run)
     if not reader.boundaries:
         raise RigError("The rig describes nothing to touch. Give it a sim.stop or a sim.wall.")

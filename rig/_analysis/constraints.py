@@ -33,10 +33,20 @@ def constrained(
     surface: ArrayLike | None = None,
     curvature: float = 0.0,
 ) -> Result:
-    """The acceleration and the reaction with joint `lock` clamped, or the tip on a `surface`.
+    """Find the acceleration and the reaction with a joint locked, or with the tip on a surface.
 
-    `surface` is its normal, in the tip's coordinates, towards the free side. It can only push.
-    Its `curvature` is in 1/m, positive for a bowl. A joint at rest has no dry friction here.
+    A joint at rest has no dry friction here.
+
+    Args:
+        bench: The rig.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        v: The joints' speeds, in rad/s. The default is rest.
+        torque: The motors' torques at the joints, in N m. The default is 0.
+        lock: The number of the joint to clamp, counted from 1.
+        surface: The surface's normal, towards the free side, in the tip's coordinates. It can only
+            push.
+        curvature: The surface's curvature in 1/m, which is positive for a bowl.
     """
     rig = Mechanism(bench)
     rig.require_rigid("a constrained motion")

@@ -48,9 +48,14 @@ def ring_down(
     start: float | None = None,
     end: float | None = None,
 ) -> Result:
-    """The frequency and damping of a decay in any channel, or in `{"t": ..., channel: ...}`.
+    """Find the frequency, damping ratio and Q of a decay, and tell viscous from dry friction.
 
-    Without a `start`, it begins at the widest swing while the reference stands still.
+    Args:
+        run: A run, or a dictionary of arrays with `"t"` in s and the channel.
+        channel: The name of the signal that decays.
+        start: When the decay starts, in s. The default is the widest swing while the reference
+            stands still.
+        end: When it ends, in s.
     """
     names = run.channels if isinstance(run, Run) else run
     for name in ("t", channel):

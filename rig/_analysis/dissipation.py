@@ -13,7 +13,11 @@ _FASTEST = 100.0  # rad/s or m/s, for a joint with no speed limit
 
 
 def friction_passivity(bench: Bench) -> Result:
-    """The least power that each joint's friction dissipates, up to its speed limit."""
+    """Check that each joint's friction can only take energy out, up to the joint's speed limit.
+
+    Args:
+        bench: The rig.
+    """
     rig = Mechanism(bench)
     basis: Basis = "exact"
     joints, faults, plots = list[dict[str, Any]](), [], []

@@ -68,7 +68,12 @@ def resting_places(rig: Mechanism, torque: Array) -> list[Array]:
 
 
 def equilibria(bench: Bench, *, torque: Values = None) -> Result:
-    """Every posture at which the rig rests under a constant `torque`, and its stability."""
+    """Find every posture at which the rig rests under a constant torque, and its stability.
+
+    Args:
+        bench: The rig.
+        torque: The motors' torques at the joints, in N m. The default is 0.
+    """
     rig = Mechanism(bench)
     held = rig.torque(torque)
     points: list[dict[str, Any]] = []

@@ -73,7 +73,14 @@ def _outline(rig: Mechanism, limits: Limits, v: Array, shared: bool) -> Array:
 
 
 def feasible_accelerations(bench: Bench, q: Values = None, v: Values = None) -> Result:
-    """The accelerations that the motors can give at a state, and the postures that they hold."""
+    """Find the accelerations that the motors can give at a state, and the postures they can hold.
+
+    Args:
+        bench: The rig.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        v: The joints' speeds, in rad/s. The default is rest.
+    """
     rig = Mechanism(bench)
     rig.require_rigid("the feasible accelerations")
     place, speed = rig.state(q, v)
@@ -187,9 +194,14 @@ def _first_limit(rig: Mechanism, t: Array, v: Array, request: Array) -> tuple[li
 
 
 def feasible_reference(bench: Bench, *, duration: float | None = None) -> Result:
-    """Whether the motors can follow `[reference]`, and if not, when and which limit fails first.
+    """Check whether the motors can follow `[reference]`, and if not, when and at which limit.
 
-    By default it covers the approach and one pass. The windings start cold, and warm as they go.
+    The windings start cold, and warm as they go.
+
+    Args:
+        bench: The rig.
+        duration: How much of the reference to check, in s. The default is the approach and one
+            pass.
     """
     rig = Mechanism(bench)
     _cold(rig)  # refuses unknown motors first

@@ -50,7 +50,14 @@ def metric_of(values: ArrayLike, name: str, size: int) -> Array:
 
 @dataclass(frozen=True)
 class Structure:
-    """Your own M q'' + (D + G) q' + K q = f, for `linearise`, `stability` and `mobility`."""
+    """Your own M q'' + (D + G) q' + K q = f, for `linearise`, `stability` and `mobility`.
+
+    Attributes:
+        mass: M, shape (n, n), in SI like the rest.
+        stiffness: K, shape (n, n).
+        damping: D, shape (n, n). The default is none.
+        gyroscopic: G, shape (n, n). The default is none.
+    """
 
     mass: ArrayLike
     stiffness: ArrayLike

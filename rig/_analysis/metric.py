@@ -67,10 +67,18 @@ def pseudo_inverse(
     task_metric: ArrayLike | None = None,
     damping: float = 0.0,
 ) -> Result:
-    """M⁻¹Jᵀ(J M⁻¹Jᵀ + ε)⁻¹ of a rig's tip Jacobian at `q`, or of any matrix.
+    """Find the weighted inverse M⁻¹Jᵀ(J M⁻¹Jᵀ + ε)⁻¹ of a rig's tip Jacobian, or of any matrix.
 
-    `axes`, such as "x", chooses among the tip's coordinates, which are otherwise all taken.
-    M is `metric`, which for a rig is its mass matrix. ε is `damping` times the trace of J M⁻¹Jᵀ.
+    Args:
+        subject: A rig, or any matrix of shape (m, n).
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        axes: Which of the tip's coordinates to take, such as "x". The default is all of them.
+        units: For a matrix, the unit of each entry, as rows of text.
+        metric: The weight on the joints' motion, shape (n, n). For a rig, the default is its mass
+            matrix. A matrix needs it unless `units` shows that its columns share a unit.
+        task_metric: The weight on the rows, shape (m, m). It is needed where the rows mix units.
+        damping: ε, as a fraction of the trace of J M⁻¹Jᵀ.
     """
     jacobian, w, rows, name = _weighed(subject, q, axes, units, metric)
     tall = len(jacobian) > len(w)
@@ -102,10 +110,20 @@ def conditioning(
     metric: ArrayLike | None = None,
     task_metric: ArrayLike | None = None,
 ) -> Result:
-    """The condition number and manipulability of a rig's tip at `q`, or of any matrix.
+    """Find the condition number and manipulability of a rig's tip, or of any matrix.
 
-    The metrics are as for `pseudo_inverse`. For a rig whose joints share a unit, it also finds
-    the mass matrix's worst condition number over the travel.
+    For a rig whose joints share a unit, it also finds the mass matrix's worst condition number over
+    the travel.
+
+    Args:
+        subject: A rig, or any matrix of shape (m, n).
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        axes: Which of the tip's coordinates to take, such as "x". The default is all of them.
+        units: For a matrix, the unit of each entry, as rows of text.
+        metric: The weight on the joints' motion, shape (n, n). For a rig, the default is its mass
+            matrix. A matrix needs it unless `units` shows that its columns share a unit.
+        task_metric: The weight on the rows, shape (m, m). It is needed where the rows mix units.
     """
     jacobian, w, rows, name = _weighed(subject, q, axes, units, metric)
     task = _task_root(task_metric, len(jacobian), rows)

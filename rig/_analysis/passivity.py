@@ -97,10 +97,14 @@ def excess(gained: Array, start: float = 0.0) -> Array:
 
 
 def passivity(run: Run, port: str | None = None, *, tolerance: float | None = None) -> Result:
-    """Whether, over every stretch of the run, the storage grew by no more than the port supplied.
+    """Check whether the stored energy ever grew by more than a port supplied, and when.
 
-    `port` is "outside", "motors", "motor1" and so on, "supply" or "controller". `tolerance` is
-    in J, and is 2 % of the storage's range unless given.
+    Args:
+        run: A run, from a simulation or a log.
+        port: "outside" for a hand on the closed loop, "motors", "motor1" and so on, "supply" or
+            "controller".
+        tolerance: The excess that is let pass, in J. The default is 2 % of the range of the stored
+            energy.
     """
     reader, column = opened(run)
     port = port or usual_port(reader)

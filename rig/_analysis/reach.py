@@ -24,7 +24,12 @@ _HIGHEST_DEGREE = 4  # each one more takes three times as long
 
 @dataclass(frozen=True)
 class System:
-    """Your own x' = drift(x) + Σ u_j inputs[j](x). Write each with NumPy's functions."""
+    """Your own x' = drift(x) + Σ u_j inputs[j](x). Write each function with NumPy.
+
+    Attributes:
+        drift: A function of the state that returns its rate of change with no input.
+        inputs: For each input, a function of the state that returns the direction in which it acts.
+    """
 
     drift: Field
     inputs: Sequence[Field] = ()
@@ -111,7 +116,13 @@ def _rank_plot(ranks: dict[str, float]) -> list[Plot]:
 
 
 def controllability(subject: Bench | System, q: Values = None) -> Result:
-    """The actuation's rank, and whether the linearisation about a rest at `q` is controllable."""
+    """Find the rank of the actuation, and whether the linearisation about a rest is controllable.
+
+    Args:
+        subject: A rig, or a `System`.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends. For a `System`, it is the whole state.
+    """
     system = _affine(subject, q, None, True)
     a, b = system.linear()
     basis, size, actuation = _reachable(a, b), len(a), _rank(b)
@@ -145,9 +156,15 @@ def controllability(subject: Bench | System, q: Values = None) -> Result:
 
 
 def accessibility(subject: Bench | System, q: Values = None, v: Values = None) -> Result:
-    """The Lie brackets of the drift f and the inputs g1, g2... at a state, and their rank.
+    """Find the Lie brackets of the drift and the inputs at a state, and their rank.
 
-    For a `System`, `q` is its whole state. Dry friction is left out.
+    Full rank does not mean that the system is controllable. Dry friction is left out.
+
+    Args:
+        subject: A rig, or a `System`.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends. For a `System`, it is the whole state.
+        v: The joints' speeds, in rad/s. The default is rest.
     """
     system = _affine(subject, q, v, False)
     size = len(system.x)
@@ -242,10 +259,14 @@ def zero_dynamics(
     *,
     output: str | Callable[..., Any] | Sequence[Any] | None = None,
 ) -> Result:
-    """An output's relative degree about a rest at `q`, and the motion left when it is held.
+    """Find an output's relative degree about a rest, and the motion that is left when it is held.
 
-    `output` is "q1", "v2", "tip_x" and so on, or a function of q and v, one for each motor. By
-    default it is the motors' own joints.
+    Args:
+        bench: The rig.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        output: One for each motor: "q1", "v2", "tip_x" and so on, or a function of q and v. The
+            default is the motors' own joints.
     """
     rig = Mechanism(bench)
     outputs, system = _outputs(rig, output), _affine(bench, q, None, True)

@@ -37,18 +37,26 @@ class Plot(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """A finding. `print(result)` reads it out, and `result["name"]` gives a number or a signal.
+    """What an analysis found. `print(result)` gives it in words.
 
-    Its `basis` is "exact" for the model to rounding, "sampled" where only some states or ticks
-    were tried, and "estimated" where it rests on sensors or on a fit.
+    `result["name"]` reads one of its numbers or signals.
+
+    Attributes:
+        title: The name of the analysis.
+        text: The finding, in a few sentences.
+        basis: "exact" if it holds for the model to rounding, "sampled" if only some states or ticks
+            were tried, and "estimated" if it rests on sensors, a fit or a search.
+        numbers: The figures by name, in SI.
+        plots: The data of its plots.
+        signals: Arrays by name, in SI, each with one value for each time in `signals["t"]`.
     """
 
     title: str
     text: str
     basis: Basis
-    numbers: dict[str, Any]  # in SI
+    numbers: dict[str, Any]
     plots: Sequence[Plot] = ()
-    signals: dict[str, np.ndarray] = field(default_factory=dict)  # against `signals["t"]`
+    signals: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
         known = self.signals | self.numbers

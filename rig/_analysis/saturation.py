@@ -51,7 +51,11 @@ def _demand(reader: Reader, column: Column, rows: Array, j: int) -> dict[str, Ar
 
 
 def saturation(run: Run) -> Result:
-    """For each motor: when it was limited and by what, and whether the reference was to blame."""
+    """Find when each motor was limited, by what, and whether the reference was to blame.
+
+    Args:
+        run: A run, from a simulation or a log.
+    """
     reader, column = opened(run)
     if "limit1" not in run:
         raise RigError("The run has no controller's limits. Give one from `rig run` or `rig sim`.")

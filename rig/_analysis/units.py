@@ -81,7 +81,11 @@ class Table:
 
 
 def check_units(units: Units) -> Result:
-    """What has a meaning for a matrix whose entries have these units. An angle counts as none."""
+    """Say whether a matrix with these units has a product, eigenvalues or singular values.
+
+    Args:
+        units: The unit of each entry, as rows of text. An angle counts as having none.
+    """
     table = Table(units)
     factors = table.factors()
     numbers = {"product": False, "eigenvalues": False, "singular_values": False, "gram": False}

@@ -35,7 +35,13 @@ _NOTABLE = 0.005  # of the whole
 
 
 def work(run: Run) -> Result:
-    """The run's ledger, each motor's work in each direction, and each joint's friction."""
+    """Total a run's energy ledger, with each motor's work and each joint's friction.
+
+    The numbers are in J, under their channels' names. A simulated plant's own start with `true_`.
+
+    Args:
+        run: A run, from a simulation or a log.
+    """
     reader, column = opened(run)
     rig = reader.rig
     if reader.unknown:

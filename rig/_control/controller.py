@@ -20,36 +20,46 @@ _DECIDING = {"step", "_compiles"}
 
 
 class _State(NamedTuple):
-    t: float  # s since arming
-    dt: float  # s that really passed since the last step
-    q: np.ndarray  # rad, counter-clockwise from hanging; m for a sliding joint
-    v: np.ndarray  # rad/s
-    torque_min: np.ndarray  # N m: the interval that the motors can give at this speed
+    t: float
+    dt: float
+    q: np.ndarray
+    v: np.ndarray
+    torque_min: np.ndarray
     torque_max: np.ndarray
 
 
 class State(_State):
-    """The rig at this tick. Each array has one value a joint, and is the controller's to keep.
+    """The rig at this tick. The arrays are fresh at each tick, so you may keep or change them.
 
     As a tuple it has six items: t, dt, q, v, torque_min and torque_max.
+
+    Attributes:
+        t: The time since arming, in s.
+        dt: The time that really passed since the last step, in s.
+        q: The positions in rad, counter-clockwise from hanging, shape (n,).
+        v: The speeds in rad/s, shape (n,).
+        torque_min: The lowest torque that each motor can give at this speed, in N m, shape (n,).
+        torque_max: The highest such torque, in N m, shape (n,).
+        sensors: The reading of each `[[sensor]]` by name, in SI. A force is an array with one value
+            for each axis.
     """
 
     _given: np.ndarray | None = None  # its last rows are `torque`, `current` and `external`
-    sensors: Mapping[str, Any] = MappingProxyType({})  # by name: a number, or a force's array
+    sensors: Mapping[str, Any] = MappingProxyType({})
 
     @property
     def torque(self) -> np.ndarray:
-        """N m that each drive applied over the last tick, after the limits and the gears."""
+        """The torque of the last tick, after the limits and the gears, in N m, shape (n,)."""
         return self._row(-3)
 
     @property
     def current(self) -> np.ndarray:
-        """A in each motor: measured if the device can, and otherwise estimated."""
+        """Each motor's current in A, shape (n,): measured if possible, and otherwise estimated."""
         return self._row(-2)
 
     @property
     def external(self) -> np.ndarray:
-        """N m on each joint from outside, as a momentum observer estimates it."""
+        """The estimated torque on each joint from outside, in N m, shape (n,)."""
         return self._row(-1)
 
     def _row(self, k: int) -> np.ndarray:
@@ -61,12 +71,19 @@ class State(_State):
 
 
 class Reference(NamedTuple):
-    """Where the joints should be at this tick."""
+    """Where the joints should be at this tick.
+
+    Attributes:
+        q: The positions in rad, shape (n,).
+        v: The speeds in rad/s, shape (n,).
+        a: The accelerations in rad/s², shape (n,).
+        torque: A plan's feedforward torque in N m, shape (n,). It is 0 with no plan.
+    """
 
     q: np.ndarray
     v: np.ndarray
     a: np.ndarray
-    torque: np.ndarray  # a plan's feedforward; otherwise 0
+    torque: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -77,12 +94,23 @@ class Signal:
 
 
 def signal(unit: str = "", *, per_joint: bool = False) -> Any:
-    """Declare an attribute that is logged at every tick: `error = rig.signal("rad")`."""
+    """Declare an attribute of a controller that is logged at every tick.
+
+        error = rig.signal("rad", per_joint=True)
+
+    Args:
+        unit: Its SI unit.
+        per_joint: Whether it has shape (n,). It is then logged as `error1`, `error2` and so on.
+    """
     return Signal(unit, per_joint)
 
 
 class Controller(Configurable, contract=True):
-    """A control law. Its annotated attributes are set from `[controller]`, and tunable live."""
+    """A control law. Derive from it, and write `step`.
+
+    Its annotated attributes are its parameters. They are set by keyword or from `[controller]`, and
+    can be tuned while the rig runs.
+    """
 
     _output: Literal["torque", "voltage", "current"] = "torque"  # what `step` returns
     _ignores: ClassVar[tuple[str, ...]] = ()  # plausibility faults that it provokes on purpose
@@ -94,10 +122,26 @@ class Controller(Configurable, contract=True):
     _typed: ClassVar[bool] = False  # its attributes have their final types before it starts
 
     def start(self, state: State, reference: Reference, model: "Model") -> None:
-        """Called once before the first `step` of a run. Reset any memory here."""
+        """Get ready for a run. It is called once before the first `step`, so reset any memory here.
+
+        Args:
+            state: The rig's first `State`.
+            reference: The first `Reference`.
+            model: The rig's `Model`.
+        """
 
     def step(self, state: State, reference: Reference, model: "Model") -> Any:
-        """Return the torque for each joint, in N m."""
+        """Work out this tick's torque. It should not print, wait or touch files.
+
+        Args:
+            state: The rig's `State` at this tick.
+            reference: The `Reference` at this tick.
+            model: The rig's `Model`.
+
+        Returns:
+            The torque for each joint in N m, shape (n,). The limits act after this, and a passive
+            joint's torque is ignored.
+        """
         raise NotImplementedError(f"{type(self).__name__} has no step(state, reference, model).")
 
     def _prepare(self, bench: Bench) -> None:
@@ -111,7 +155,13 @@ C = TypeVar("C", bound=type[Controller])
 
 
 def compiled(kind: C) -> C:
-    """Run this controller's `step` as machine code. `start` still runs in Python."""
+    """A class decorator that runs a controller's `step` as machine code.
+
+    `start` still runs in Python.
+
+    Args:
+        kind: The controller's class.
+    """
     kind._compiles = True
     return kind
 

@@ -33,7 +33,13 @@ def _friction_and_tip(records: Array, given: Array, friction: Array) -> None:
 
 
 class Model:
-    """mass(q) v' + coriolis(q, v) + gravity(q) + friction(v) = torque, one value a joint."""
+    """The rig's equations of motion.
+
+        mass(q) @ a + coriolis(q, v) + gravity(q) + friction(v) = torque
+
+    Args:
+        bench: The rig whose values it uses.
+    """
 
     def __init__(self, bench: Bench) -> None:
         record = Interface(len(bench.joint))
@@ -57,27 +63,43 @@ class Model:
         return Model, (self._bench,)
 
     def mass(self, q: ArrayLike) -> np.ndarray:
-        """The mass matrix, with the rotors' inertia."""
+        """Return the mass matrix in kg m², shape (n, n). It includes the rotors' inertia.
+
+        Args:
+            q: The positions in rad, shape (n,).
+        """
         self._q[:] = self._joints(q)
         self._evaluate()
         return self._mass.copy()
 
     def coriolis(self, q: ArrayLike, v: ArrayLike) -> np.ndarray:
-        """The Coriolis and centrifugal torques."""
+        """Return the Coriolis and centrifugal torques in N m, shape (n,).
+
+        Args:
+            q: The positions in rad, shape (n,).
+            v: The speeds in rad/s, shape (n,).
+        """
         self._q[:], self._v[:] = self._joints(q), self._joints(v)
         self._evaluate()
         return self._coriolis.copy()
 
     def gravity(self, q: ArrayLike) -> np.ndarray:
-        """The torque that holds this posture, against gravity and any joint springs."""
+        """Return the torque that holds a posture against gravity and springs, in N m, shape (n,).
+
+        Args:
+            q: The positions in rad, shape (n,).
+        """
         self._q[:] = self._joints(q)
         self._evaluate()
         return self._gravity.copy()
 
     def friction(self, v: ArrayLike, q: ArrayLike | None = None) -> np.ndarray:
-        """The joints' friction in steady sliding, with the sign of the motion.
+        """Return the friction in steady sliding, in N m, shape (n,). It has the sign of the motion.
 
-        Give `q` too if viscous friction depends on the position. Otherwise that share is left out.
+        Args:
+            v: The speeds in rad/s, shape (n,).
+            q: The positions in rad, shape (n,). Without them, damping that depends on the position
+                is left out.
         """
         self._given[:] = self._joints(v)
         self._friction_and_tip()
@@ -87,18 +109,32 @@ class Model:
         return self._friction + self._record.terms.viscous * self._given
 
     def potential(self, q: ArrayLike) -> float:
-        """J in gravity and springs. Gravity's share is 0 at q = 0."""
+        """Return the energy in gravity and springs, in J. Gravity's part is 0 at q = 0.
+
+        Args:
+            q: The positions in rad, shape (n,).
+        """
         self.gravity(q)
         return self._record.terms.potential
 
     def tip(self, q: ArrayLike) -> np.ndarray:
-        """The tip's place in m: x to the right and y up, or for a URDF its own x, y and z."""
+        """Return the tip's position in m, shape (2,), with x to the right and y up.
+
+        For a URDF the shape is (3,), in the file's own axes.
+
+        Args:
+            q: The positions in rad, shape (n,).
+        """
         self._given[:] = self._joints(q)
         self._friction_and_tip()
         return self._record.tip.position[: self._record.model.space].copy()
 
     def jacobian(self, q: ArrayLike) -> np.ndarray:
-        """The tip's velocity for each joint's: a row a coordinate, and a column a joint."""
+        """Return the tip's Jacobian in m/rad, shape (2, n), or (3, n) for a URDF.
+
+        Args:
+            q: The positions in rad, shape (n,).
+        """
         return self._record.tip.jacobian[: len(self.tip(q))].copy()
 
     def _vector(self, size: int) -> Array:

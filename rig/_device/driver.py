@@ -14,55 +14,81 @@ from rig._log.channel import Channel
 class Sample(NamedTuple):
     """One reading of every joint, in SI at the joint.
 
-    Directions and zero are the device's own: the loop applies `encoder.sign`, `motor.sign`
-    and the homed zero.
+    Directions and zero are the device's own. The loop applies `encoder.sign`, `motor.sign` and the
+    homed zero.
+
+    Attributes:
+        t: The time in s, on the clock that paces the loop. It may have any origin.
+        q: The position of each joint, in rad.
+        v: The speed of each joint in rad/s, if `Device.measures_velocity`.
+        effort: The current of each motor in A, or its torque in N m in torque mode, if
+            `Device.measures_effort`.
+        limited: For each joint, whether the drive itself is holding its effort back.
+        extra: One value for each of `Device.channels`.
     """
 
-    t: float  # s, on the clock that paces the loop; any origin
+    t: float
     q: Sequence[float]
-    v: Sequence[float] = ()  # if `Device.measures_velocity`
-    effort: Sequence[float] = ()  # A, or N m in torque mode; if `Device.measures_effort`
-    limited: Sequence[bool] = ()  # the drive itself is holding this joint's effort back
-    extra: Sequence[float] = ()  # one value for each of `Device.channels`
+    v: Sequence[float] = ()
+    effort: Sequence[float] = ()
+    limited: Sequence[bool] = ()
+    extra: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
 class Device:
-    """What a driver found on connecting."""
+    """What a driver found on connecting.
+
+    Attributes:
+        description: A few words that name the device.
+        simulated: Whether the other end says that it is a twin. This turns homing off.
+        watchdog: The watchdog time in s, as the device confirmed it, or None if it has none.
+        measures_velocity: Whether its samples have `v`.
+        measures_effort: Whether its samples have `effort`, with its sign.
+        channels: The other signals that it reports, such as `supply`, `temperature1` or `load1`.
+    """
 
     description: str
     simulated: bool = False
-    watchdog: float | None = None  # s, as the device confirmed it; None if it has none
+    watchdog: float | None = None
     measures_velocity: bool = False
-    measures_effort: bool = False  # with its sign
-    channels: tuple[Channel, ...] = ()  # such as supply, temperature1 or load1
+    measures_effort: bool = False
+    channels: tuple[Channel, ...] = ()
 
 
 class Driver(Configurable, contract=True):
-    """One kind of device. Its annotated attributes are its keys in `[driver]`.
+    """One kind of device. Derive from it. Its annotated attributes are its keys in `[driver]`.
 
-    The order of calls is `connect`; then any number of runs, each `arm`, `read` and `write`
-    by turns, and `stop`; then `close`. `read` works while stopped too. Before arming, a
-    problem is a `RigError`; once armed, a `Fault`.
+    The loop calls `connect`, then makes any number of runs, and then calls `close`. A run is `arm`,
+    then `read` and `write` in turn, and then `stop`. `read` must work while stopped too. Raise
+    `RigError` for a problem before arming, and `Fault` for one after.
+
+    Attributes:
+        default_baud: For you to set: the port's usual speed, or None if the driver needs no port.
+        modes: For you to set: the values of `motor.mode` that the device takes.
+        bench: The rig. Like `link` and `clock`, it is set before `connect`.
+        link: The bytes to and from the device. `link.write(data)` sends, and `link.read(deadline)`
+            returns what has arrived, waiting until the deadline for a first byte.
+        clock: The time in s, through `clock.now()` and `clock.sleep_until(deadline)`.
     """
 
-    default_baud: ClassVar[int | None] = 115200  # None: the driver needs no port
+    default_baud: ClassVar[int | None] = 115200
     modes: ClassVar[tuple[str, ...]] = ("voltage", "current", "torque")
 
-    # These are set before `connect`.
     bench: Bench
     link: Link
     clock: Clock
 
     def connect(self) -> Device:
-        """Greet and configure the device, and leave its motors off."""
+        """Greet and configure the device, leave its motors off, and return a `Device`."""
         raise NotImplementedError
 
     def arm(self, zero: Sequence[float] | None) -> None:
         """Clear old faults, start the device's watchdog and enable the motors at zero effort.
 
-        `zero` is the `Sample.q` at which each joint's angle is 0, for a device that enforces
-        travel limits itself. It is None while the rig is not yet homed.
+        Args:
+            zero: The `Sample.q` at which each joint's angle is 0, for a device that enforces travel
+                limits itself. It is None while the rig is not yet homed.
         """
         raise NotImplementedError
 
@@ -75,7 +101,12 @@ class Driver(Configurable, contract=True):
         raise NotImplementedError
 
     def write(self, effort: Sequence[float]) -> None:
-        """Apply one finite, limited effort a joint: V, A or N m, as `motor.mode` says."""
+        """Send this tick's command.
+
+        Args:
+            effort: One value for each joint, in V, A or N m as `motor.mode` says. Each is finite,
+                and within the limits.
+        """
         raise NotImplementedError
 
     def stop(self) -> None:

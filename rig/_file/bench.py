@@ -35,7 +35,10 @@ LARGEST_FILE = 1 << 20  # bytes
 
 
 class Bench(Section):
-    """A rig file in SI. Its attributes are the file's keys: `bench.joint[0].mass`."""
+    """A rig file, checked and in SI. You get one from `rig.load`.
+
+    The file's tables and keys are its read-only attributes, as in `bench.joint[0].mass`.
+    """
 
     format: int = described(FORMAT, "The file's format number. A newer format is refused.")
     name: str | None = described(None, "The rig's name, as the window and the reports show it.")
@@ -65,13 +68,23 @@ class Bench(Section):
     _with_units: frozenset[str] = pydantic.PrivateAttr(frozenset())  # keys typed with a unit
 
     def replace(self, changes: Mapping[str, Any]) -> "Bench":
-        """A copy with dotted keys changed, as `--set` does: `{"joint.1.mass": "300 g"}`."""
+        """Return a copy with some keys changed.
+
+        Args:
+            changes: Dotted keys and their new values, as `--set` takes them: `{"joint.1.mass": "300
+                g"}`.
+        """
         bench = self._from_data(self._resolved(), self._path, changes, self._leftovers)
         bench._with_units |= untouched(self._with_units, changes)
         return bench
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write a rig file that loads as this rig, in SI. Keys at their default are left out."""
+        """Write a rig file that loads as this rig, in SI. Keys at their default are left out.
+
+        Args:
+            path: The file to write.
+            overwrite: Whether an existing file may be replaced.
+        """
         from rig._file.edit import rig_file_of  # tomlkit is slow to import
 
         with new_file(path, overwrite) as draft:
@@ -84,10 +97,15 @@ class Bench(Section):
 
     @property
     def sliding(self) -> tuple[bool, ...]:
+        """For each joint, whether it slides rather than turns."""
         return self._axes
 
     def resolution(self, joint: int) -> float:
-        """rad or m a count at a joint, counted from 0. It is 0 without an encoder."""
+        """Return the size of one encoder count at a joint, in rad or m. It is 0 with no encoder.
+
+        Args:
+            joint: The joint's index, counted from 0.
+        """
         encoder, motor = self.joint[joint].encoder, self.joint[joint].motor
         if encoder.counts_per_rev is None:
             return 0.0

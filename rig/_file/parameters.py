@@ -49,7 +49,17 @@ def parameter(
     max: float | None = None,
     doc: str = "",
 ) -> Any:
-    """Give a parameter its unit, bounds and description: `kp: float = parameter(2, min=0)`."""
+    """Give a parameter of a controller, a driver or a procedure its unit and bounds.
+
+        kp: float = rig.parameter(2.0, unit="N m/rad", min=0)
+
+    Args:
+        default: Its value unless another is given. With no default, a value is required.
+        unit: Its SI unit. A value that is typed with another unit is converted to this one.
+        min: The lowest value that is accepted, in that unit.
+        max: The highest value that is accepted, in that unit.
+        doc: A sentence about it, which the window shows.
+    """
     return Parameter(default, unit, min, max, doc)
 
 

@@ -71,9 +71,20 @@ _PLAY_THE_REFERENCE = ("torque", "voltage")  # laws to which it is a signal, in 
 
 
 def load(path: str | os.PathLike[str], changes: Mapping[str, Any] | None = None) -> Bench:
-    """Read a rig file. `changes` maps dotted keys to values, as `--set` does.
+    """Read a rig file or a URDF.
 
-    A value that is likely in the wrong unit gets a warning from the logger "rig".
+    A value that is probably in the wrong unit gets a warning from the logger "rig".
+
+    Args:
+        path: A rig file, a URDF, or a folder that holds `rig.toml`.
+        changes: Dotted keys and their new values, as `--set` takes them: `{"joint.1.mass": "300
+            g"}`.
+
+    Returns:
+        The rig, checked and in SI.
+
+    Raises:
+        RigError: If the file cannot be read, or a key is wrong.
     """
     bench = rig_file.load(path, changes)
     for warning in warnings_for(bench):

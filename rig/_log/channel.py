@@ -6,7 +6,13 @@ Source = Literal["measured", "estimated", "simulated", "commanded"]
 
 
 class Channel(NamedTuple):
-    """A logged signal: its name, its SI unit, and where its values come from."""
+    """One signal of a log. A driver makes its own, for `Device.channels`.
+
+    Attributes:
+        name: Its name in the log.
+        unit: Its SI unit, or "" for a plain number.
+        source: "measured", "estimated", "simulated" or "commanded".
+    """
 
     name: str
     unit: str = ""

@@ -48,8 +48,14 @@ class _Chunk(NamedTuple):
 def read_log(path: str | os.PathLike[str], progress: Progress | None = None) -> Run:
     """Load a run log. One that was cut off or damaged gives every tick that is sound.
 
-    Damage is logged as a warning, and kept in `Run.damage`. `progress` is called now and then
-    with the fraction done, from 0 to 1.
+    Damage is reported as a warning from the logger "rig", and kept in `Run.damage`.
+
+    Args:
+        path: The MCAP file.
+        progress: A function that is called now and then with the fraction done, from 0 to 1.
+
+    Returns:
+        The whole run, in memory.
     """
     path = Path(path).expanduser()
     try:

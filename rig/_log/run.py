@@ -45,7 +45,17 @@ class Header:
 
 
 class Run:
-    """Every tick of a run. `run["q1"]` is a NumPy array in SI, and `len(run)` counts ticks."""
+    """Every tick of a run, from `rig.simulate`, `rig.run` or `rig.read_log`.
+
+    `run["q1"]` is a channel, as a NumPy array in SI with one value for each tick. `"q1" in run`
+    says whether the channel exists, and `len(run)` is the number of ticks.
+
+    Attributes:
+        channels: The `Channel` of each name, with its unit and source.
+        events: What happened during the run, in order. Each is a dictionary with a `kind` and a
+            time `t` in s.
+        path: The log's file, or None if the run was not recorded.
+    """
 
     def __init__(
         self,
@@ -76,7 +86,10 @@ class Run:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """The closing summary, as `--json` prints it. A cut-off log has only a short one."""
+        """The closing summary, as `--json` prints it.
+
+        An interrupted run has only `status`, `fault` and `ticks`.
+        """
         for event in reversed(self.events):
             if event["kind"] == "end":
                 return event["summary"]
@@ -85,12 +98,12 @@ class Run:
 
     @property
     def status(self) -> str:
-        """One of "completed", "stopped", "fault" and "interrupted"."""
+        """ "completed", "stopped", "fault", or "interrupted" for a log that has no end."""
         return self.summary["status"]
 
     @property
     def fault(self) -> Fault | None:
-        """The first fault of the run."""
+        """The `Fault` that stopped the run, or None."""
         for event in self.events:
             if event["kind"] == "fault":
                 return Fault(**{key: event[key] for key in Fault("")._fields() if key in event})
@@ -98,7 +111,7 @@ class Run:
 
     @property
     def damage(self) -> list[str]:
-        """What the log's file has lost since it was written: a sentence for each place."""
+        """A sentence for each place where the log's file is damaged. A sound log has none."""
         return [event["detail"] for event in self.events if event["kind"] == "damage"]
 
     @cached_property
@@ -110,15 +123,20 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, float]:
-        """What engineers specify, in SI: `run.metrics["overshoot1"]`. Parking is left out."""
+        """Figures such as `run.metrics["overshoot1"]`, in SI. Parking is left out."""
         from rig._log.metrics import metrics_of
 
         return metrics_of(self, self.bench)
 
     def require(self, **most: Any) -> None:
-        """Assert that the run had no fault, and that no metric is above the value given for it.
+        """Assert that the run had no fault, and that no metric is above its limit.
 
-        With no arguments, the rig file's `[requirements]` are used.
+        Args:
+            **most: The most that each metric may be, as in `rms_error="1 deg"`. Give one value for
+                all joints, or a list. With no arguments, the rig file's `[requirements]` are used.
+
+        Raises:
+            AssertionError: With each measured value beside its limit.
         """
         __tracebackhide__ = True
         from rig._log.metrics import shortfall
@@ -127,15 +145,21 @@ class Run:
             raise AssertionError(report)
 
     def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the run as .csv, .mat, .npz or .mcap, by the suffix of `path`."""
+        """Write the run to a file, for other programs.
+
+        Args:
+            path: The file to write. Its suffix chooses the format: .csv, .mat, .npz or .mcap.
+            overwrite: Whether an existing file may be replaced.
+        """
         from rig._log.export import export
 
         export(self, path, overwrite)
 
     def to_dataframe(self) -> "pandas.DataFrame":
-        """A copy with a row for each tick and a column for each channel, `t` among them.
+        """Return a pandas copy with a row for each tick and a column for each channel.
 
-        `attrs["units"]` gives each column's unit.
+        `t` is one of the columns, and `attrs["units"]` gives each column's unit. It needs `pip
+        install 'torquebench[pandas]'`.
         """
         try:
             import pandas

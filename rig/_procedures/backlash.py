@@ -28,9 +28,11 @@ class Backlash(Procedure):
         "asked_stiffness": "{tau}/{q}",
         "rendered_stiffness": "{tau}/{q}",
     }
-    effort: float = parameter(0.5, min=0.02, max=1, doc="share of the cap")
-    cycles: int = parameter(3, min=1, max=1000)
-    period: float = parameter(3.0, unit="s", min=0.5, max=600)
+    effort: float = parameter(
+        0.5, min=0.02, max=1, doc="The effort to use, as a fraction of the most that is allowed"
+    )
+    cycles: int = parameter(3, min=1, max=1000, doc="How many times to load the shaft both ways")
+    period: float = parameter(3.0, unit="s", min=0.5, max=600, doc="How long each cycle takes")
 
     def _check(self) -> None:
         super()._check()

@@ -22,7 +22,7 @@ class Breakaway(Procedure):
     moves = "The effort rises slowly from rest until the shaft turns a few degrees, each way."
     gives: ClassVar = {"breakaway_torque": "{tau}", "starting_effort": "{effort}"}
 
-    repeats: int = parameter(2, min=2, max=1000)
+    repeats: int = parameter(2, min=2, max=1000, doc="How many ramps to make in each direction")
 
     def drive(self, shaft: Shaft) -> Motion:
         assert shaft._rough

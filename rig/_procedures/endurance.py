@@ -20,7 +20,7 @@ class Endurance(Procedure):
     gives: ClassVar = {"friction_drift": "%", "tracking_error": "{q}", "tracking_drift": "%"}
     _long = True
 
-    cycles: int = parameter(100, min=4, max=5000)
+    cycles: int = parameter(100, min=4, max=5000, doc="How many times to move to and fro")
 
     def drive(self, shaft: Shaft) -> Motion:
         speed, middle = shaft._easy_speed, shaft._middle

@@ -32,9 +32,19 @@ class Heat(Procedure):
     _long = True
     _estimates = frozenset(("continuous_current",))
 
-    duration: float = parameter(600.0, unit="s", min=5, max=20_000)
-    effort: float = parameter(0.4, min=0.02, max=1, doc="share of the cap")
-    max_temperature: float = parameter(80.0, unit="degC", min=30, max=200)
+    duration: float = parameter(
+        600.0, unit="s", min=5, max=20_000, doc="How long to heat the motor"
+    )
+    effort: float = parameter(
+        0.4, min=0.02, max=1, doc="The effort to use, as a fraction of the most that is allowed"
+    )
+    max_temperature: float = parameter(
+        80.0,
+        unit="degC",
+        min=30,
+        max=200,
+        doc="The test ends at this temperature, unless the motor has a limit of its own",
+    )
 
     def _check(self) -> None:
         super()._check()

@@ -25,33 +25,71 @@ class Plot(NamedTuple):
 
 
 class Procedure(Configurable, contract=True):
-    """A bench test. Its annotated attributes are set from its table under `[measure]`."""
+    """A test for `rig measure`. Derive from it, and write `drive` and `analyse`.
 
-    moves: ClassVar[str] = "The shaft will move."  # said before arming
-    held: bool = False  # the output must be clamped
-    gives: ClassVar[Mapping[str, str]] = {}  # each result's name and SI unit
+    Its annotated attributes are set from its table under `[measure]`.
+
+    Attributes:
+        moves: A sentence that tells the operator what will move, before arming.
+        held: Whether the test runs with the output clamped.
+        gives: The name and SI unit of each result.
+    """
+
+    moves: ClassVar[str] = "The shaft will move."
+    held: bool = False
+    gives: ClassVar[Mapping[str, str]] = {}
 
     _long: ClassVar[bool] = False  # it runs only when it is named
     _estimates: frozenset[str] = frozenset()  # results that lean on a model or an extrapolation
 
     def drive(self, shaft: "Shaft") -> Motion:
-        """Yield one effort a tick, in V, A or N m as the motor's mode says."""
+        """Move the shaft. This is a generator, which is resumed once in each tick.
+
+        Args:
+            shaft: The joint under test.
+
+        Yields:
+            The effort for this tick, in V, A or N m as `motor.mode` says. It is clamped to
+            `shaft.max_effort`.
+        """
         raise NotImplementedError(f"{type(self).__name__} has no drive(shaft).")
 
     def analyse(self, run: "Run") -> Mapping[str, Any]:
-        """Return results by name: each a number, or one with its 95 % half-width as a pair."""
+        """Work out the results.
+
+        Args:
+            run: The log of what `drive` did. It has the channel `phase`.
+
+        Returns:
+            Each result by name, in SI: a number, or a pair of it and half its 95 % interval.
+        """
         raise NotImplementedError(f"{type(self).__name__} has no analyse(run).")
 
     def skip(self, reason: str) -> NoReturn:
-        """End the test with no results."""
+        """End the test with no results.
+
+        Args:
+            reason: Why, for the datasheet.
+        """
         raise Skip(reason)
 
     def note(self, text: str) -> None:
-        """Add a remark to the datasheet."""
+        """Add a remark to the datasheet.
+
+        Args:
+            text: The remark.
+        """
         self._notes.append(text)
 
     def plot(self, title: str, x: str, y: str, **series: tuple[ArrayLike, ArrayLike]) -> None:
-        """Add a figure to the datasheet. `x` and `y` name its axes."""
+        """Add a figure to the datasheet.
+
+        Args:
+            title: The figure's title.
+            x: The label of the horizontal axis.
+            y: The label of the vertical axis.
+            **series: Each curve by name, as a pair of arrays of equal length.
+        """
         self._draw(title, x, y, series)
 
     def _draw(self, title: str, x: str, y: str, series: Mapping[str, Any], **style: Any) -> None:

@@ -21,8 +21,10 @@ class Resistance(Procedure):
     held = True
     gives: ClassVar = {"resistance": "ohm", "inductance": "H", "dead_band": "V"}
 
-    effort: float = parameter(0.5, min=0.02, max=1, doc="share of the cap")
-    steps: int = parameter(160, min=20, max=10_000)
+    effort: float = parameter(
+        0.5, min=0.02, max=1, doc="The effort to use, as a fraction of the most that is allowed"
+    )
+    steps: int = parameter(160, min=20, max=10_000, doc="How many voltage steps to apply")
 
     def _check(self) -> None:
         super()._check()

@@ -28,7 +28,9 @@ class Response(Procedure):
     moves = "The shaft sweeps its travel while the motor buzzes."
     gives: ClassVar = {"inertia": "kg m^2", "bandwidth": "Hz", "delay": "s"}
 
-    periods: int = parameter(12, min=4, max=1000)
+    periods: int = parameter(
+        12, min=4, max=1000, doc="How many periods of the test signal to play. Each takes 2 s"
+    )
 
     @property
     def _lines(self) -> np.ndarray:

@@ -98,7 +98,19 @@ def travel(bench: Bench, j: int) -> tuple[float, float]:
 
 
 class Shaft:
-    """`t`, `q` and `v` are this tick's, and `shaft["load1"]` reads any channel of the log."""
+    """The joint under test, as `Procedure.drive` is given it. Call its moves with `yield from`.
+
+    `shaft["load1"]` reads any channel of the log at this tick.
+
+    Attributes:
+        t: The time at this tick, in s.
+        q: The position, in rad.
+        v: The speed, in rad/s.
+        phase: For you to set: a number from 0 up that is logged, to tell a run's parts apart.
+        max_effort: The most effort that is allowed, in V, A or N m as `motor.mode` says.
+        travel: The lowest and highest positions to use, in rad. Past the joint's own limits, a
+            fault trips.
+    """
 
     def __init__(self, bench: Bench, joint: int, rough: Rough | None) -> None:
         self.t = self.q = self.v = 0.0
@@ -123,13 +135,23 @@ class Shaft:
         return self._read(channel)
 
     def apply(self, effort: float, seconds: float) -> Motion:
-        """Keep up one effort."""
+        """Hold a constant effort.
+
+        Args:
+            effort: In V, A or N m, as `motor.mode` says.
+            seconds: For how long.
+        """
         self._target, end = math.nan, self.t + seconds - self._dt / 2
         while self.t < end:
             yield effort
 
     def move(self, position: float, speed: float | None = None) -> Motion:
-        """Go to a position under feedback, and stop there."""
+        """Move a free shaft to a position under feedback, and stop there.
+
+        Args:
+            position: In rad.
+            speed: The top speed, in rad/s. The default is a third of what the rig can do.
+        """
         self._take_hold()
         speed = speed or self._easy_speed
         while True:
@@ -143,7 +165,12 @@ class Shaft:
         self._target, self._pace = position, 0.0
 
     def turn(self, speed: float, seconds: float) -> Motion:
-        """Turn at a speed under feedback. A speed of 0 stops the shaft, and holds it."""
+        """Turn a free shaft at a steady speed, under feedback.
+
+        Args:
+            speed: In rad/s. A speed of 0 stops the shaft and holds it.
+            seconds: For how long.
+        """
         self._take_hold()
         end = self.t + seconds
         while self.t < end or self._pace != speed:

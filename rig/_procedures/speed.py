@@ -31,7 +31,7 @@ class Speed(Procedure):
         "stribeck_speed": "{q}/s",
     }
 
-    speeds: int = parameter(12, min=4, max=200)
+    speeds: int = parameter(12, min=4, max=200, doc="How many speeds to try")
 
     def drive(self, shaft: Shaft) -> Motion:
         low, high = shaft.travel

@@ -27,8 +27,12 @@ class Swing(Procedure):
         "swing_dry_friction": "{tau}",
     }
 
-    angle: float = parameter(0.6, unit="{q}", min=0.01)
-    duration: float = parameter(20.0, unit="s", min=1, max=3600, doc="at the most")
+    angle: float = parameter(
+        0.6, unit="{q}", min=0.01, doc="How far to lift the link before letting it go"
+    )
+    duration: float = parameter(
+        20.0, unit="s", min=1, max=3600, doc="The longest time to watch the swing"
+    )
 
     def _check(self) -> None:
         bench, j = self._evidence.bench, self._evidence.joint

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from rig._file.parameters import parameter
 from rig._log.run import Run
 from rig._procedures.motion import Motion
 from rig._procedures.procedure import Procedure
@@ -28,7 +29,10 @@ class Torque(Procedure):
     }
     _estimates = frozenset(("backlash",))
 
-    against: Literal["gravity", "load-cell"] | None = None
+    against: Literal["gravity", "load-cell"] | None = parameter(
+        None,
+        doc="The known load. The default is the load cell if there is one, and otherwise gravity",
+    )
 
     def _check(self) -> None:
         super()._check()

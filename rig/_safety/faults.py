@@ -93,7 +93,20 @@ class Trip(IntEnum):
 
 
 class Fault(Exception):
-    """What stopped a run. A driver raises it; the loop turns the motors off and keeps it."""
+    """What stopped a run. A driver raises it, and the loop then turns the motors off.
+
+    To a caller it is a result, in `Run.fault`. Only `Session.arm` and `Session.step` raise it.
+
+    Attributes:
+        name: The kind of fault, such as "travel" or "watchdog".
+        detail: Anything more that is known, such as the line at which a controller failed.
+        joint: The number of the joint, counted from 1, or None.
+        value: What was measured, or None.
+        limit: The limit that it passed, or None.
+        unit: The SI unit of `value` and `limit`.
+        cause: What this kind of fault means.
+        remedy: What to do about it.
+    """
 
     def __init__(
         self,

@@ -21,38 +21,48 @@ def _option(metavar: str, text: str, panel: str | None = None) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
-_RIG, _LOG = partial(_option, panel="Of a rig"), partial(_option, panel="Of a log")
+_RIG, _LOG = partial(_option, panel="For a rig file"), partial(_option, panel="For a log")
 Text = str | None
 
 
 def command(
     file: Annotated[Path, typer.Argument(metavar="LOG|RIG", help="A run log, or a rig file.")],
     only: Annotated[
-        list[str] | None, _option("NAME", "Just this analysis, such as `work`. Repeatable.")
+        list[str] | None, _option("NAME", "Run only this analysis, such as `work`. Repeatable.")
     ] = None,
     what_if: Annotated[
         list[str] | None, _option("KEY=VALUE", "Simulate again with this change. Repeatable.")
     ] = None,
     sensitivity: Annotated[
-        Text, _option("METRIC", "How a metric, such as `rms_error1`, depends on each parameter.")
+        Text, _option("METRIC", "Show how a metric, such as `rms_error1`, depends on each key.")
     ] = None,
-    duration: Annotated[float | None, _option("SECONDS", "Of whatever is simulated.")] = None,
+    duration: Annotated[float | None, _option("SECONDS", "How long each simulation runs.")] = None,
     at: Annotated[
-        Text, _RIG("Q1,Q2...", "The posture. By default, where the reference ends.")
+        Text, _RIG("Q1,Q2...", "The posture to analyse. By default, where the reference ends.")
     ] = None,
-    velocity: Annotated[Text, _RIG("V1,V2...", "The joints' speeds there.")] = None,
-    torque: Annotated[Text, _RIG("T1,T2...", "The motors' torques there.")] = None,
-    zeros_of: Annotated[Text, _RIG("OUTPUT", "The zero dynamics of `q2`, `tip_x,tip_y`...")] = None,
-    lock: Annotated[int | None, _RIG("JOINT", "The reaction with this joint locked.")] = None,
+    velocity: Annotated[Text, _RIG("V1,V2...", "The joints' speeds at that posture.")] = None,
+    torque: Annotated[Text, _RIG("T1,T2...", "The motors' torques at that posture.")] = None,
+    zeros_of: Annotated[
+        Text,
+        _RIG("OUTPUT", "Find the zero dynamics of this output, such as `q2` or `tip_x,tip_y`."),
+    ] = None,
+    lock: Annotated[int | None, _RIG("JOINT", "Find the reaction with this joint locked.")] = None,
     surface: Annotated[
-        Text, _RIG("X,Y[,Z]", "The same with the tip on a surface of this normal.")
+        Text, _RIG("X,Y[,Z]", "Find the reaction with the tip on a surface that has this normal.")
     ] = None,
-    start: Annotated[float | None, _LOG("SECONDS", "Leave out what comes before.")] = None,
-    end: Annotated[float | None, _LOG("SECONDS", "Leave out what comes after.")] = None,
+    start: Annotated[
+        float | None, _LOG("SECONDS", "Leave out what comes before this time.")
+    ] = None,
+    end: Annotated[float | None, _LOG("SECONDS", "Leave out what comes after this time.")] = None,
     passivity: Annotated[
-        Text, _LOG("PORT", "outside, motors, motor1 and so on, supply or controller.")
+        Text,
+        _LOG(
+            "PORT", "Check passivity at this port: outside, motors, motor1, supply or controller."
+        ),
     ] = None,
-    ring_down: Annotated[Text, _LOG("CHANNEL", "The decay of this channel, not of q.")] = None,
+    ring_down: Annotated[
+        Text, _LOG("CHANNEL", "Measure the decay of this channel, instead of the position's.")
+    ] = None,
     report: Annotated[
         Path | None, _option("FILE", "Also write the plots to this HTML page.")
     ] = None,

@@ -14,7 +14,8 @@ def command(
     rig: Rig,
     port: Port = None,
     yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Move without asking, and ask for no hands.")
+        bool,
+        typer.Option("--yes", "-y", help="Move without asking, and skip the steps that need you."),
     ] = False,
     write: Annotated[
         bool, typer.Option("--write", help="Write the corrections to the rig file without asking.")
@@ -29,14 +30,14 @@ def command(
     ] = False,
     out: Annotated[
         Path | None,
-        typer.Option("--out", metavar="FILE", help="The new ZIP file for --accept to write."),
+        typer.Option("--out", metavar="FILE", help="Where --accept writes its ZIP file."),
     ] = None,
     as_json: Json = False,
     settings: Settings = None,
 ) -> None:
-    """Check a new rig: the link's delay and rate, the watchdog, the signs and the counts a turn.
+    """Check a new rig: the link's delay and rate, the watchdog, the signs and the encoders' scale.
 
-    Each joint moves a few degrees, under a cap on effort. The motors' constants may be unknown.
+    Each joint moves a few degrees, with limited effort. The motors' constants need not be known.
     """
     if out and not accept:
         raise RigError("--out names the file of --accept. Pass both.")

@@ -15,14 +15,14 @@ def command(
         typer.Argument(metavar="[RIG]", help="A preset, such as three-link, or a rig file."),
     ] = None,
     duration: Duration = None,
-    no_gui: Annotated[bool, typer.Option("--no-gui", help="Show it in the terminal.")] = False,
+    no_gui: Annotated[bool, typer.Option("--no-gui", help="Show the run in the terminal.")] = False,
     as_json: Json = False,
     screenshot: Screenshot = None,
     overwrite: Overwrite = False,
 ) -> None:
     """See it work: a simulated two-link rig behind a real serial port, controlled at 1 kHz.
 
-    It opens the window where there is a display, and otherwise shows itself in the terminal.
+    It opens the window where there is a display, and otherwise shows the run in the terminal.
     """
     from gui._window.display import why_no_window
 

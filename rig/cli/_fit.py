@@ -2,15 +2,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from rig._errors import RigError
 from rig._file.output import refuse_existing
-from rig.cli._options import Json, Overwrite, Rig, Settings, load_rig
+from rig.cli._options import Command, Json, Overwrite, Rig, Settings, load_rig
 from rig.cli._terminal import print_json, say
 
 
-class PARSER(TyperCommand):
+class PARSER(Command):
     """Gives `--validate` and `--test` every file up to the next option, and not only one."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -33,11 +32,11 @@ def command(
     rig: Rig,
     data: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="DATA...", help="Run logs, or CSV, MAT or NPZ files, to fit."),
+        typer.Argument(metavar="[DATA]...", help="Run logs, or CSV, MAT or NPZ files, to fit."),
     ] = None,
     validate: Annotated[
         list[Path] | None,
-        _option("--validate", "DATA...", "Other runs, which choose the model's terms."),
+        _option("--validate", "DATA...", "Other runs, used to choose the model's terms."),
     ] = None,
     test: Annotated[
         list[Path] | None,
@@ -55,7 +54,7 @@ def command(
         ),
     ] = None,
     rate: Annotated[
-        float | None, _option("--rate", "HZ", "The rows a second, for a file with no time.")
+        float | None, _option("--rate", "HZ", "The sample rate of a file that has no time column.")
     ] = None,
     keep: Annotated[
         list[str] | None, _option("--keep", "KEY", "Leave this key as it is. Repeatable.")
@@ -63,9 +62,12 @@ def command(
     report: Annotated[
         Path | None, _option("--report", "FILE", "Write an HTML page of the fit.")
     ] = None,
-    window: Annotated[float, _option("--window", "SECONDS", "How far ahead to predict.")] = 0.5,
+    window: Annotated[
+        float, _option("--window", "SECONDS", "How far ahead the score predicts.")
+    ] = 0.5,
     cutoff: Annotated[
-        float, _option("--cutoff", "HZ", "The filter that gives each prediction's start.")
+        float,
+        _option("--cutoff", "HZ", "The cutoff of the filter for each prediction's starting state."),
     ] = 5.0,
     as_json: Json = False,
     overwrite: Overwrite = False,

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from rig._errors import RigError
+from rig.cli._options import Command, Group
 
 _ORDER = ("demo", "init", "sim", "run", "gui", "twin")  # in the help; the rest follow by name
 _THREADS_GRACE = 3.0  # s that a thread of the user's gets to finish, once the command has
@@ -39,6 +40,7 @@ def _top(
 
 def application() -> typer.Typer:
     app = typer.Typer(
+        cls=Group,
         callback=_top,
         no_args_is_help=True,
         add_completion=False,
@@ -50,9 +52,9 @@ def application() -> typer.Typer:
     for name in sorted(names, key=lambda n: (_ORDER.index(n) if n in _ORDER else len(_ORDER), n)):
         module = importlib.import_module(f"rig.cli._{name}")
         if hasattr(module, "command"):
-            app.command(name, cls=getattr(module, "PARSER", None))(module.command)
+            app.command(name, cls=getattr(module, "PARSER", Command))(module.command)
             for alias in getattr(module, "ALIASES", ()):
-                app.command(alias, hidden=True)(module.command)
+                app.command(alias, cls=Command, hidden=True)(module.command)
     return app
 
 

@@ -1,9 +1,10 @@
-"""The arguments that several commands share."""
+"""The arguments that several commands share, and how the help shows them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from rig.cli._terminal import warn
 
@@ -15,11 +16,13 @@ Rig = Annotated[
 ]
 Port = Annotated[
     str | None,
-    typer.Option("--port", metavar="PORT", help="The serial port, if not the rig file's."),
+    typer.Option("--port", metavar="PORT", help="The serial port. By default, the rig file's."),
 ]
 Duration = Annotated[
     float | None,
-    typer.Option("--duration", metavar="SECONDS", help="How long to run. Parking follows it."),
+    typer.Option(
+        "--duration", metavar="SECONDS", help="How long to run, not counting the time to park."
+    ),
 ]
 Log = Annotated[
     Path | None, typer.Option("--log", metavar="FILE", help="Record to this new MCAP file.")
@@ -38,6 +41,29 @@ Settings = Annotated[
         help="Change a key of the rig file, as in `joint.1.mass=0.3`. Repeatable.",
     ),
 ]
+
+
+def _untyped(parameters: list[Any]) -> list[Any]:
+    """Typer would show a Python type, such as <bool> or <path>, beside each flag and argument."""
+    for parameter in parameters:
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+    return parameters
+
+
+class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _untyped(super().get_params(ctx))
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Each metavar has its own brackets and dots already."""
+        arguments = [p for p in self.params if p.param_type_name == "argument"]
+        return [*(str(argument.metavar) for argument in arguments), "[OPTIONS]"]
+
+
+class Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _untyped(super().get_params(ctx))
 
 
 def load_rig(path: Path, settings: list[str] | None) -> "Bench":

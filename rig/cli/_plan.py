@@ -12,7 +12,9 @@ def command(
     out: Annotated[
         Path | None,
         typer.Option(
-            "--out", metavar="FILE", help="The CSV to write, if not the rig file's reference."
+            "--out",
+            metavar="FILE",
+            help="The CSV file to write. By default, the rig file's reference.",
         ),
     ] = None,
     overwrite: Overwrite = False,

@@ -11,10 +11,15 @@ def command(
     log: Annotated[Path, typer.Argument(metavar="LOG", help="A run log.")],
     rig: Annotated[
         Path | None,
-        typer.Option("--rig", metavar="RIG", help="Use this rig file, not the one in the log."),
+        typer.Option(
+            "--rig", metavar="RIG", help="Use this rig file instead of the one in the log."
+        ),
     ] = None,
     model: Annotated[
-        bool, typer.Option("--model", help="Feed the commands to the model; compare the motion.")
+        bool,
+        typer.Option(
+            "--model", help="Feed the logged commands to the model, and compare the motion."
+        ),
     ] = False,
     tolerance: Annotated[
         float | None,
@@ -25,7 +30,8 @@ def command(
         typer.Option(metavar="FILE", help="Write a regression test for the log's fault."),
     ] = None,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Plot both in this HTML page.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write an HTML page that plots one over the other."),
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,

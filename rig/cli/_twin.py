@@ -11,7 +11,9 @@ def command(
     log: Log = None,
     duration: Annotated[
         float | None,
-        typer.Option("--duration", metavar="SECONDS", help="How long to serve, if not to Ctrl-C."),
+        typer.Option(
+            "--duration", metavar="SECONDS", help="How long to serve. By default, until Ctrl-C."
+        ),
     ] = None,
     firmware: Annotated[
         bool, typer.Option("--firmware", help="Run the real firmware, in an emulated board.")
@@ -19,12 +21,14 @@ def command(
     usb: Annotated[
         str | None,
         typer.Option(
-            "--usb", metavar="BRIDGE", help="Behind a USB bridge: 16u2, ftdi, ftdi-1ms or native."
+            "--usb",
+            metavar="BRIDGE",
+            help="Add a USB bridge's delay: 16u2, ftdi, ftdi-1ms or native.",
         ),
     ] = None,
     faults: Annotated[
         list[str] | None,
-        typer.Option("--fault", metavar="KIND[=VALUE][@TIME]", help="Go wrong. Repeatable."),
+        typer.Option("--fault", metavar="KIND[=VALUE][@TIME]", help="Inject a fault. Repeatable."),
     ] = None,
     loopback: Annotated[
         bool, typer.Option("--socket", help="Serve a loopback socket:// port, as on Windows.")

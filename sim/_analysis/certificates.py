@@ -36,10 +36,18 @@ def lyapunov(
     closed: Closed = False,
     candidate: Callable[[Array, Array], float] | None = None,
 ) -> Result:
-    """Whether V is a Lyapunov function about the rest at `q`, how far, and LaSalle's conclusion.
+    """Check whether V is a Lyapunov function about a rest, how far out, and what LaSalle concludes.
 
-    V is `candidate(q, v)`, or else the free rig's energy, the law's `storage`, or a quadratic
-    from the closed loop's linearisation. The motors' limits count; sampling and delay do not.
+    The motors' limits count. Sampling and delay do not.
+
+    Args:
+        bench: The rig.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        closed: True to close the loop with the rig file's controller, or a controller to close it
+            with.
+        candidate: V, as a function of q and v. The default is the free rig's energy, the law's
+            `storage`, or a quadratic from the closed loop's linearisation.
     """
     rig = Mechanism(bench)
     n, name = rig.n, "candidate"
@@ -157,10 +165,18 @@ def contraction(
     metric: ArrayLike | Callable[[Array], ArrayLike] | None = None,
     closed: Closed = False,
 ) -> Result:
-    """The rate λ in P' + AᵀP + PA ⪯ −2λP, at the worst of many states in `domain`.
+    """Find the rate at which neighbouring motions draw together, at the worst of many states.
 
-    `domain` has (low, high) for each q and then each v. `metric` is P, or a function of the state
-    that gives it. By default it is fitted to the linearisation in the middle, or at the rest.
+    That is the λ in P' + AᵀP + PA ⪯ −2λP.
+
+    Args:
+        subject: A rig, or a `System`.
+        domain: The lowest and highest value of each position and then each speed, in SI, shape (2n,
+            2).
+        metric: P, shape (2n, 2n), or a function of the state that returns it. By default it is
+            fitted to the linearisation in the middle of the domain, or at the rest.
+        closed: True to close the loop with the rig file's controller, or a controller to close it
+            with.
     """
     require(subject, Bench, System)
     if isinstance(subject, Bench):

@@ -49,11 +49,21 @@ def linearise(
     *,
     closed: Closed = False,
 ) -> Result:
-    """A, B, C and D at a state, or along a run. The state is q then v, and the output is q.
+    """Find A, B, C and D at a state, or along a run. They are in the result's `matrices`.
 
-    The input is the motors' torque, which by default keeps their joints' speed. In a `closed`
-    loop it is a push at each joint, and `q` is the target. Elastic drives add their rotors' angles
-    and then their speeds to the state.
+    The state is q and then v, the input is the motors' torque, and the output is q. Elastic drives
+    add their rotors' angles and then their speeds to the state. In a closed loop, the input is a
+    push at each joint, and `q` is the target.
+
+    Args:
+        subject: A rig, a run or a `Structure`.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        v: The joints' speeds, in rad/s. The default is rest.
+        torque: The motors' torques at the joints, in N m. The default keeps their joints' speed
+            constant.
+        closed: True to close the loop with the rig file's controller, or a controller to close it
+            with.
     """
     require(subject, Bench, Run, Structure)
     if closed and not (isinstance(subject, Bench) and v is None and torque is None):
@@ -105,11 +115,19 @@ def _along(run: Run) -> Result:
 
 
 def stability(subject: Bench | Structure, q: Values = None, *, closed: Closed = False) -> Result:
-    """The eigenvalues, modes and verdict at a rest: "stable", "unstable" or "undecided".
+    """Find the eigenvalues and modes at a rest, and a `verdict`: stable, unstable or undecided.
 
-    A `closed` loop's modes are those of its ideal, continuous form. Its verdict is for the loop as
-    it runs: sampled, with its estimator, the motors' inductance and `sim.delay`. With a
-    `sim.wall`, `verdict_on_wall` is the same for a tip that is pressed on it.
+    The verdict is undecided where the point is not hyperbolic. A closed loop's modes are those of
+    its ideal, continuous form, but its verdict is for the loop as it runs: sampled, with its
+    estimator, the motors' inductance and `sim.delay`. With a `sim.wall`, `verdict_on_wall` says the
+    same of a tip that is pressed on it.
+
+    Args:
+        subject: A rig, or a `Structure`.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        closed: True to close the loop with the rig file's controller, or a controller to close it
+            with.
     """
     require(subject, Bench, Structure)
     if isinstance(subject, Structure):
@@ -175,9 +193,19 @@ def mobility(
     port: ArrayLike | None = None,
     closed: Closed = False,
 ) -> Result:
-    """Y(ω) = iω L [K − ω²M + iω(G + D)]⁻¹ Lᵀ, the speed for a push, at `frequencies` in Hz.
+    """Find the speed that a push gives, against frequency.
 
-    `port` is L, with a row for each place that is pushed. By default those are the joints.
+    That is Y(ω) = iω L [K − ω²M + iω(G + D)]⁻¹ Lᵀ.
+
+    Args:
+        subject: A rig, or a `Structure`.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        frequencies: The frequencies to use, in Hz.
+        port: L, with a row for each place that is pushed and a column for each joint. By default,
+            the joints are pushed.
+        closed: True to close the loop with the rig file's controller, or a controller to close it
+            with.
     """
     require(subject, Bench, Structure)
     if isinstance(subject, Structure):

@@ -83,9 +83,18 @@ def phase_portrait(
     closed: Closed = False,
     duration: float = 3.0,
 ) -> Result:
-    """Simulated motions of one joint over contours of its energy, flat and on the cylinder.
+    """Draw simulated motions of one joint over contours of its energy, flat and on the cylinder.
 
-    In the open loop the motors coast, and any other joint is clamped at `q`.
+    In the open loop the motors coast, and any other joint is clamped.
+
+    Args:
+        bench: The rig.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
+        joint: The number of the joint to draw, counted from 1.
+        closed: True to close the loop with the rig file's controller, or a controller to close it
+            with.
+        duration: How long each motion lasts, in s.
     """
     plane = _Plane(bench, q, joint)
     j, n = plane.j, plane.rig.n
@@ -150,10 +159,19 @@ def attraction(
     duration: float = 5.0,
     span: tuple[float, float] | None = None,
 ) -> Result:
-    """Which starts of one joint the controller brings to the target `q`, on the whole plant.
+    """Find the starts of one joint from which the controller reaches its target, by simulation.
 
-    Saturation, friction, delay and the limits that trip all count. `span` is the widest offset
-    and speed to try.
+    Saturation, friction, delay and the limits that trip all count.
+
+    Args:
+        bench: The rig.
+        q: The target, in rad, with one value for each joint. The default is where the reference
+            ends.
+        joint: The number of the joint whose start is varied, counted from 1.
+        closed: True to close the loop with the rig file's controller, or a controller to close it
+            with.
+        duration: How long each trial runs, in s.
+        span: The widest offset and speed to try, in rad and rad/s.
     """
     if not closed:
         raise RigError("closed: a region of attraction needs a controller. Give one, or True.")

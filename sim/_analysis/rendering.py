@@ -19,10 +19,17 @@ _DAMPINGS = 40  # along each plotted edge
 
 
 def renderable(bench: Bench, q: Values = None) -> Result:
-    """The stiffness and damping that each joint can show at `q`, beside the controller's own.
+    """Find the stiffness and damping that each joint can render, beside the controller's own.
 
-    Passive gains are stable against any hand or wall. Stable ones are so only in free motion,
-    or pressed on `sim.wall`. For `task-impedance`, the tip's axes take the joints' place.
+    Each of the result's `ports` has the present `stiffness` and `damping`, and three limits on the
+    stiffness. Up to `passive_limit` the rig is stable against any hand or wall. `stable_limit` is
+    for free motion, and `stable_on_wall_limit` for a tip pressed on `sim.wall`. For
+    `task-impedance`, the tip's axes take the place of the joints.
+
+    Args:
+        bench: The rig.
+        q: The posture, in rad, with one value for each joint. The default is where the reference
+            ends.
     """
     rig = Mechanism(bench)
     bench, place = as_modelled(bench), rig.posture(q)

@@ -104,10 +104,15 @@ def _parts(bench: Bench, changes: Mapping[str, Any]) -> tuple[list[tuple[int, Be
 def what_if(
     subject: Bench | Run, changes: Mapping[str, Any], *, duration: float | None = None
 ) -> Result:
-    """Simulate with and without `changes`, which are dotted keys as for `Bench.replace`.
+    """Simulate with and without some changes, and compare the motions.
 
-    The `defect` is how far the changed motion is from the sum of the separate responses. It is 0
-    for a linear system.
+    The result's `defect` is how far the changed motion is from the sum of the separate responses.
+    It is 0 for a linear system.
+
+    Args:
+        subject: A rig, or a run to simulate again.
+        changes: Dotted keys and their new values, as for `Bench.replace`.
+        duration: How long each simulation runs, in s.
     """
     bench, duration = _scenario(subject, duration)
     if not isinstance(changes, Mapping) or not changes:
@@ -176,10 +181,14 @@ def sensitivity(
     keys: Iterable[str] | None = None,
     duration: float | None = None,
 ) -> Result:
-    """By how many % a result changes for 1 % of each parameter, with the others held fixed.
+    """Find by how many percent a result changes for 1 % of each parameter, with the others fixed.
 
-    `of` is one of a run's metrics, or a function of a rig. `keys` are by default the plant's
-    parameters and the gains, or for a function, the model's.
+    Args:
+        subject: A rig, or a run to simulate again.
+        of: One of a run's metrics, or a function of a rig that returns a number.
+        keys: The dotted keys to vary. The default is the plant's parameters and the gains, or for a
+            function, the model's parameters.
+        duration: How long each simulation runs, in s.
     """
     bench, duration = _scenario(subject, duration)
     name, fixed = "the result", "All other keys are held fixed."

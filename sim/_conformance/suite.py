@@ -165,12 +165,22 @@ class ContractTests:
 
 
 class DriverTests(ContractTests):
-    """Inherit it under a name that starts with Test, and define `bench` and `twin`."""
+    """The conformance suite for drivers. Later releases may add tests to it.
 
-    checksummed = True  # false if a damaged byte can pass as a wrong number
+    Derive a class whose name starts with Test, and write `bench` and `twin`.
+
+    Attributes:
+        checksummed: Set it to False if a damaged byte on your link can pass as a wrong number.
+    """
+
+    checksummed = True
 
     def twin(self, bench: Bench) -> Twin:
-        """The device's twin. It need not be defined for a driver whose twin is installed."""
+        """Return the device's `Twin`. A driver whose twin is installed need not define this.
+
+        Args:
+            bench: The rig that the twin simulates.
+        """
         return twin_for(bench)
 
     @contextlib.contextmanager

@@ -47,12 +47,23 @@ def fit(
     cutoff: float = Scoring.cutoff,
     progress: Progress | None = None,
 ) -> Fit:
-    """Fit the rig's model to runs, logs, or CSV, MAT or NPZ files. Check the result's `failures`.
+    """Fit the rig's model to recordings.
 
-    The runs in `validate` choose the terms. Those in `test` are only scored, and with no `data`
-    the model is scored as it stands. `columns` names a file's columns, as in `{"q1": "angle:deg"}`,
-    and `rate` is the rows a second of files with no time. The dotted keys in `keep` stay as the
-    rig file has them. `progress` is given the share done and what is under way.
+    Args:
+        bench: The rig, with the values to start from.
+        data: What to fit: runs, logs, or CSV, MAT or NPZ files. With none, the model is scored as
+            it stands.
+        validate: Other recordings, which choose the model's terms.
+        test: Recordings that play no part in the fit, and are only scored.
+        columns: The column that holds each signal, and its scale, as in `{"q1": "angle:deg"}`.
+        rate: The rows a second, in Hz, of files that have no time column.
+        keep: Dotted keys to leave as the rig file has them.
+        window: How far ahead the score predicts, in s.
+        cutoff: The cutoff, in Hz, of the filter that gives each prediction's starting state.
+        progress: A function that is called with the fraction done and the name of the stage.
+
+    Returns:
+        The `Fit`. Check its `failures` before you trust it.
     """
     tell = progress or (lambda share, stage: None)
     scoring, notes = Scoring(window, cutoff), list[str]()

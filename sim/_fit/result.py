@@ -25,24 +25,34 @@ USES = {
 
 @dataclass(frozen=True, repr=False)
 class Fit:
-    """A fitted rig. `print(fit)` gives the table that `rig fit` prints."""
+    """A fitted rig, from `rig.fit`. `print(fit)` gives the table that `rig fit` prints.
+
+    Attributes:
+        bench: The rig with the fitted values.
+        parameters: For each key, its `value` in SI, its `unit`, and its `interval`, which is half
+            the width of the 95 % interval or None.
+        assumed: The keys that were taken from the rig file, on which the fitted values depend.
+        notes: Remarks on the data and the result.
+        failures: Why the fit should not be trusted. It is empty for a good fit. These are among the
+            notes too.
+    """
 
     bench: Bench
     parameters: dict[str, Estimate]
-    assumed: list[str]  # keys that were taken from the rig file, on which the others depend
+    assumed: list[str]
     notes: list[str]
-    failures: list[str]  # why the fit is not to be trusted. They are among the notes too
+    failures: list[str]
     _trials: list[Trial]
     _scores: dict[str, Score]  # by what the runs were used for
 
     @property
     def prediction_rmse(self) -> float:
-        """On the validation runs, or else on the fitted ones, or else on the test runs."""
+        """The prediction error in rad, on the validation runs, or else the fitted or test runs."""
         return self._scores[self._scored_on].rmse
 
     @property
     def test_rmse(self) -> float | None:
-        """On the runs that played no part in the fit, if there are any."""
+        """The prediction error in rad on the test runs, or None if there were none."""
         return self._scores[TEST].rmse if TEST in self._scores else None
 
     @property
@@ -51,6 +61,7 @@ class Fit:
 
     @property
     def undetermined(self) -> list[str]:
+        """The keys whose values the data could not settle."""
         return [name for name, estimate in self.parameters.items() if estimate.interval is None]
 
     @property
@@ -73,7 +84,12 @@ class Fit:
         }
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the rig file with the fitted values, and with its comments kept."""
+        """Write the rig file with the fitted values, keeping its comments.
+
+        Args:
+            path: The file to write.
+            overwrite: Whether an existing file may be replaced.
+        """
         source = self.bench._path
         if source is None:
             text = tomlkit.dumps(self.bench._resolved())

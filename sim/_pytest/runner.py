@@ -41,7 +41,18 @@ class Runner:
         changes: Mapping[str, Any] | None = None,
         allow_fault: bool = False,
     ) -> Run:
-        """A path is relative to the test's file. `changes` are as `--set` makes them."""
+        """Run a controller in a test: in simulation, on a twin or on the bench, as pytest is told.
+
+        Args:
+            rig: A rig file, relative to the test's file, or a `Bench`.
+            controller: The control law. The default is the rig file's.
+            duration: How long to run, in s.
+            changes: Dotted keys and their new values, as `--set` takes them.
+            allow_fault: A fault fails the test unless this is true. Then see `Run.fault`.
+
+        Returns:
+            The run.
+        """
         __tracebackhide__ = True
         try:
             if isinstance(rig, Bench):

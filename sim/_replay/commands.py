@@ -33,9 +33,15 @@ def replay(
     bench: Bench | None = None,
     controller: Controller | None = None,
 ) -> Run:
-    """The run that a controller makes of a log's measurements. Nothing is simulated or moved.
+    """Feed a log's measurements to a controller. Nothing is simulated, and nothing moves.
 
-    The rig and the controller are the log's own unless given.
+    Args:
+        log: A run, or the path of its log.
+        bench: The rig. The default is the one in the log.
+        controller: The control law. The default is the one that the rig names.
+
+    Returns:
+        A run with the logged motion, and the commands that this controller gives for it.
     """
     recorded = log if isinstance(log, Run) else read_log(log)
     return replayed(recorded, bench or rig_of(recorded), controller)

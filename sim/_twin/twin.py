@@ -27,9 +27,19 @@ class WiredPlant(Plant):
 
 
 class Twin:
-    """It has no clock and no port: its host calls `tick` once a `period`."""
+    """A device's side of its protocol, in front of the simulated plant. Derive from it.
 
-    plugged = True  # once false, its host takes the port away, and goes on calling `tick`
+    It has no clock and no port. Its host calls `tick` once in each `period`.
+
+    Attributes:
+        bench: The rig.
+        plant: The simulated plant. It has `enable()`, `disable()`, `enabled`, `command(effort)`,
+            `advance(dt)`, `sense()` and `time`.
+        period: The time between ticks, in s.
+        plugged: Once this is false, the host takes the port away, but goes on calling `tick`.
+    """
+
+    plugged = True
 
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
@@ -37,7 +47,11 @@ class Twin:
         self.period = bench.loop.period  # s
 
     def receive(self, data: bytes) -> bytes:
-        """Take bytes from the host, and return any immediate reply."""
+        """Take bytes from the computer, and return any immediate reply.
+
+        Args:
+            data: The bytes that have arrived, which need not be a whole message.
+        """
         raise NotImplementedError
 
     def tick(self) -> bytes:
