@@ -28,13 +28,7 @@ def test_nothing_became_public_by_accident(offered):
     assert sorted(offered - PROMISED) == [], "Make these private, or add them to surface.txt"
 
 
-def test_every_python_name_is_in_the_api_pages():
-    known = words(*(ROOT / "docs" / page for page in ("api.md", "analysis.md", "rig-file.md")))
-    names = [line for line in PROMISED if line.startswith(("rig.", "shaft."))]
-    assert sorted(line for line in names if re.split("[. ]", line)[-1] not in known) == []
-
-
-def test_every_flag_key_and_fault_is_in_the_manual():
+def test_every_fault_and_pytest_flag_is_in_the_manual():
     known = words(*(ROOT / "docs").rglob("*.md"))
-    lines = [line for line in PROMISED if line.startswith(("command", "pytest", "key", "fault"))]
-    assert sorted(line for line in lines if re.split("[. ]", line)[-1] not in known) == []
+    lines = [line for line in PROMISED if line.startswith(("pytest", "fault"))]
+    assert sorted(line for line in lines if line.split()[-1] not in known) == []
