@@ -27,10 +27,22 @@ class Native(Driver):
 
     default_baud: ClassVar[int | None] = 500_000
 
-    board: Literal["uno", "nano", "nano-old", "mega", "leonardo", "micro", "generic"] | None = None
-    bridge: Literal["pwm-dir", "vnh5019"] | None = None
-    current_sensor: float | None = parameter(None, unit="V/A", min=0.01, max=10)
-    supply_divider: float | None = parameter(None, min=1, max=100)
+    board: Literal["uno", "nano", "nano-old", "mega", "leonardo", "micro", "generic"] | None = (
+        parameter(None, doc="The board that `rig firmware` builds for")
+    )
+    bridge: Literal["pwm-dir", "vnh5019"] | None = parameter(
+        None, doc="The kind of H-bridge that is wired to it"
+    )
+    current_sensor: float | None = parameter(
+        None,
+        unit="V/A",
+        min=0.01,
+        max=10,
+        doc="The gain of a signed current sensor in each motor lead. Current mode needs it",
+    )
+    supply_divider: float | None = parameter(
+        None, min=1, max=100, doc="The supply volts for each volt at the pin that measures it"
+    )
     thermistor_resistance: float = parameter(
         10e3, unit="ohm", min=100, max=1e6, doc="The resistance of the thermistor at 25 °C."
     )

@@ -24,6 +24,7 @@ from rig.cli._main import application
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])
 BLOCK = re.compile(r"(?:^`([\w.]+)`:\n\n)?^```(\w*)\n(.*?)^```", re.M | re.S)
+CODE = re.compile(r"`[^`\n]*`")
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -93,7 +94,7 @@ def test_the_commands_and_flags_exist(page):
 
 @pages
 def test_the_links_lead_somewhere(page):
-    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", BLOCK.sub("", text(page))):
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", CODE.sub("", BLOCK.sub("", text(page)))):
         file, _, anchor = link.partition("#")
         target = page.parent / file if file else page
         assert target.exists(), link

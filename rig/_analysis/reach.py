@@ -24,7 +24,7 @@ _HIGHEST_DEGREE = 4  # each one more takes three times as long
 
 @dataclass(frozen=True)
 class System:
-    """Your own x' = drift(x) + Σ u_j inputs[j](x). Write each function with NumPy.
+    """Your own `x' = drift(x) + Σ u[j] inputs[j](x)`. Write each function with NumPy.
 
     Attributes:
         drift: A function of the state that returns its rate of change with no input.
