@@ -22,7 +22,7 @@ GROUPS = {
         *("Controller", "State", "Reference", "Model", "parameter", "signal", "compiled"),
     ),
     "Runs and logs": ("Run", "Channel", "read_log", "replay"),
-    "Fitting and learning": ("fit", "Fit", "make_env"),
+    "Fitting and learning": ("fit", "Fit", "make_env", "make_vector_env"),
     "Writing a driver": ("Driver", "Device", "Sample", "Twin", "DriverTests"),
     "Writing a bench test": ("Procedure",),
     "Errors": ("RigError", "Fault"),
