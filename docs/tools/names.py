@@ -1,6 +1,7 @@
 """The reference of the Python names, from their signatures and Google-style docstrings."""
 
 import inspect
+import textwrap
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -54,7 +55,8 @@ def _call(name: str, value: Any) -> str:
     given = inspect.signature(value).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in given if p.name != "self"]
     text = str(inspect.Signature(bare)).replace("=Ellipsis", "=...")
-    return f"```py\n{name}{text}\n```"
+    call = textwrap.fill(f"{name}{text}", 80, subsequent_indent="    ")
+    return f"```py\n{call}\n```"
 
 
 def _text(value: Any, properties: list[tuple[str, str]] | None = None) -> Iterator[str]:

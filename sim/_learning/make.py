@@ -19,15 +19,21 @@ def make_env(
     hold: int = 1,
     vary: "Ranges | None" = None,
 ) -> "Environment":
-    """Offer the rig as a Gymnasium environment. On a port, `reset` homes and arms without asking.
+    """`rig.connect` as a Gymnasium environment: on `port`, or else on the simulated plant.
 
     Args:
-        bench: The rig.
-        port: The serial port of a bench or a twin. Without one, the plant is simulated.
-        reward: A function of the `State`, the `Reference` and the torque asked for, in N m.
-        duration: How long an episode lasts, in s.
-        hold: For how many ticks each action is applied.
-        vary: The ranges from which each simulated episode's plant is drawn, as a sweep takes them.
+        bench: The rig. It needs no controller.
+        port: The port of a bench or a twin. There, `reset` homes and arms without asking.
+        reward: A function of the `State`, the `Reference` and the torque that was asked for, in
+            N m for each joint. The usual one is from 0 to 1, for nearness to the reference.
+        duration: The seconds after which an episode is truncated.
+        hold: The ticks for which each action is applied.
+        vary: The ranges from which each simulated episode's rig is drawn, as `rig sweep` takes
+            them, or as a mapping from keys to pairs of values in SI.
+
+    Returns:
+        A `gymnasium.Env`. Its action has a number from −1 to 1 for each motor. It observes the
+        positions and speeds of the joints and of the reference.
     """
     _require_gymnasium()
     from sim._learning.environment import Environment
@@ -43,18 +49,19 @@ def make_vector_env(
     hold: int = 1,
     vary: "Ranges | None" = None,
 ) -> "VectorEnvironment":
-    """Offer many simulated plants as one Gymnasium vector environment, stepped on all cores.
-
-    Observations and actions have a row for each plant. A plant whose episode has ended is drawn
-    afresh at the next step.
+    """`count` simulated environments as one Gymnasium vector environment, stepped on all cores.
 
     Args:
-        bench: The rig.
-        count: How many plants to simulate.
-        reward: A function of the `State`, the `Reference` and the torque asked for, in N m.
-        duration: How long an episode lasts, in s.
-        hold: For how many ticks each action is applied.
-        vary: The ranges from which each episode's plant is drawn, as a sweep takes them.
+        bench: The rig. It needs no controller.
+        count: How many plants there are, up to 16,384.
+        reward: As for `make_env`. It is called for each plant in turn, which is slower than the
+            usual one.
+        duration: The seconds after which an episode is truncated.
+        hold: The ticks for which each action is applied.
+        vary: As for `make_env`. A plant is drawn afresh at the step after its episode has ended.
+
+    Returns:
+        A `gymnasium.vector.VectorEnv`, whose observations and actions have a row for each plant.
     """
     _require_gymnasium()
     from sim._learning.vector import VectorEnvironment
