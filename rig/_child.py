@@ -118,6 +118,15 @@ class Parent:
         self._orders.put(GONE)
         self.gone.set()
 
+    def end_when_gone(self) -> None:
+        """Even in mid-compile. For a child that has nothing to keep."""
+
+        def follow() -> None:
+            self.gone.wait()
+            os._exit(0)
+
+        threading.Thread(target=follow, daemon=True).start()
+
     @property
     def waiting(self) -> bool:
         return not self._orders.empty()

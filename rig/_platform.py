@@ -67,12 +67,12 @@ def keep_up_with_loop() -> None:
         ctypes.WinDLL("kernel32").SetThreadPriority(_THIS_THREAD, _THREAD_PRIORITY_TIME_CRITICAL)
 
 
-def lower_priority() -> None:
-    """For a process whose work can wait."""
+def lower_priority(idle: bool = False) -> None:
+    """For a process whose work can wait: if `idle`, until a core has nothing else to do."""
     if sys.platform == "win32":
         ctypes.WinDLL("kernel32").SetPriorityClass(_THIS_PROCESS, _BELOW_NORMAL_PRIORITY_CLASS)
     else:
-        os.nice(5)
+        os.nice(19 if idle else 5)
 
 
 if sys.platform == "linux":

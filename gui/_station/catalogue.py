@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -31,7 +31,8 @@ class Choice:
     law: type[Controller]
     values: dict[str, Any]  # as they are now
     baseline: dict[str, Any]  # as the rig file has them, or as they were suggested
-    standby: bool = True  # made ready at each arming, so that a run can switch to it
+    # When it is made ready at arming, so that the run can switch to it.
+    standby: Literal["always", "if compiled", "never"] = "always"
 
     @property
     def table(self) -> Table:
@@ -65,7 +66,8 @@ def choices(bench: Bench) -> list[Choice]:
             if issubclass(law, BuiltIn) and all(law is not other.law for other in found):
                 found.append(suggested(bench, kind))
                 # These are slow to design and to compile, so each waits until it is wanted.
-                found[-1].standby = not issubclass(law, Regulator | Admittance)
+                slow = issubclass(law, Regulator | Admittance)
+                found[-1].standby = "never" if slow else "if compiled"
     if not found:
         controller_for(bench)  # says what is missing
     return found

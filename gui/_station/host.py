@@ -5,8 +5,9 @@ from pathlib import Path
 
 from gui._station.catalogue import Table, unpack
 from gui._station.readings import INTERVAL, Readings
-from rig._child import GONE, Message, Parent
+from rig._child import GONE, Child, Message, Parent
 from rig._commission.ready import make_ready
+from rig._compiling import NotCached, Progress, only_cached
 from rig._control.controller import Controller
 from rig._control.law import controller_for
 from rig._errors import RigError
@@ -20,7 +21,7 @@ from rig._loop.ticker import Ticker
 from rig._safety.faults import Fault
 from sim._plant.driver import SimulatedDriver
 from sim._rehearsal import rehearse_on
-from sim._twin.process import running_twin
+from sim._start_up import STEPS, compile_loop, twin_and_loop
 
 
 class _Cancelled(Exception):
@@ -30,18 +31,20 @@ class _Cancelled(Exception):
 class Host:
     def __init__(self, window: Parent, order: Message, stack: contextlib.ExitStack) -> None:
         self._window, self._rig = window, order["rig"]
-        self._bench = bench = unpack(self._rig)
+        self._bench = unpack(self._rig)
         self._warned, self._unseen = False, list[str]()
         self._in_process = order["target"] == "plant"
-        if self._in_process:
-            self._connection = self._new_plant()
-        else:
-            twin = order["target"] == "twin"
-            port = stack.enter_context(running_twin(bench)) if twin else order["port"]
-            self._connection = stack.enter_context(Connection(bench, port))
-        suited, refused = self._sort(order["controllers"])
-        if suited:
-            Loop(self._connection, list(suited.values()))  # compiles now, so that Arm is prompt
+        with Progress(self._tell, STEPS) as progress:
+            self._connection = self._connect(order, stack, progress)
+            suited, refused = self._sort(order["controllers"])
+            if suited:
+                Loop(self._connection, list(suited.values()))  # compiles, so that Arm is prompt
+        spare, unsuited = self._sort(order["if_compiled"])
+        ready = self._compiled(spare)
+        if waiting := [t for t in order["if_compiled"] if t["kind"] in spare.keys() - ready]:
+            compiler = Child("gui._station.standby")
+            stack.callback(compiler.close, timeout=0)
+            compiler.send("compile", rig=self._rig, controllers=waiting)
         device, self._readings = self._connection.device, Readings(self._connection)
         window.say(
             "connected",
@@ -49,9 +52,25 @@ class Host:
             simulated=device.simulated,
             pushable=hasattr(self._connection.driver, "push"),
             rehearses=self._connection.real or order["target"] == "port",
-            refused=list(refused),
+            refused=[*refused, *unsuited],
             channels=self._readings.channels,
         )
+
+    def _connect(
+        self, order: Message, stack: contextlib.ExitStack, progress: Progress
+    ) -> Connection:
+        bench, port, active = self._bench, order["port"], unpack(self._rig, order["controllers"][0])
+        if order["target"] == "twin":
+            port = stack.enter_context(twin_and_loop(active, progress))
+        elif self._in_process:  # the model's process compiles the plant meanwhile
+            compile_loop(active, progress)
+            progress.next("the plant")
+            return self._new_plant()
+        else:  # a port that is wrong should be told of at once
+            connection = stack.enter_context(Connection(bench, port))
+            compile_loop(active, progress)
+            return connection
+        return stack.enter_context(Connection(bench, port))
 
     def read(self) -> None:
         try:
@@ -77,8 +96,10 @@ class Host:
         suited, refused = self._sort(order["controllers"])
         if error := refused.get(order["controllers"][0]["kind"]):
             raise error
+        suited |= self._compiled(self._sort(order["if_compiled"])[0])
         controllers = list(suited.values())
-        loop = Loop(connection, controllers)
+        with Progress(self._tell):
+            loop = Loop(connection, controllers)
         try:
             self._make_ready()
         except KeyboardInterrupt:
@@ -153,6 +174,15 @@ class Host:
             except RigError as error:
                 refused[table["kind"]] = error
         return suited, refused
+
+    def _compiled(self, controllers: dict[str, Controller]) -> dict[str, Controller]:
+        """Those that need no compiling."""
+        ready = {}
+        for kind, controller in controllers.items():
+            with contextlib.suppress(NotCached), only_cached():
+                Ticker(self._bench, self._connection.device, [controller]).law.warm()
+                ready[kind] = controller
+        return ready
 
 
 def _name_of(bench: Bench) -> str:

@@ -1,7 +1,5 @@
 """The process that runs the model for the window, so that neither it nor the loop waits."""
 
-import os
-import threading
 import time
 from contextlib import suppress
 
@@ -9,6 +7,7 @@ from controllers._built_in import BuiltIn
 from gui._station.catalogue import unpack
 from gui._station.shadow import Shadow
 from rig._child import Message, Parent
+from rig._compiling import compile_quietly
 from rig._control.controller import Controller
 from rig._control.law import controller_for
 from rig._errors import RigError
@@ -82,11 +81,8 @@ class ModelServer:
 
 
 def serve(window: Parent) -> None:
-    def follow_window() -> None:
-        window.gone.wait()
-        os._exit(0)  # even in mid-compile: there is nothing to keep
-
-    threading.Thread(target=follow_window, daemon=True).start()
+    window.end_when_gone()
+    compile_quietly()
     lower_priority()
     server = ModelServer(window)
     while True:

@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ class Launch:
     duration: float | None = None
     screenshot: Path | None = None
     rehearse: bool = True
+    tell: Callable[[str], None] = lambda _: None  # how far connecting has come, and then ""
     # How it went.
     summary: dict[str, Any] | None = field(default=None, init=False)
     fault: Fault | None = field(default=None, init=False)
@@ -56,6 +57,10 @@ def show(launch: Launch) -> None:
         window.resize(window.screen().size().expandedTo(QSize(1366, 768)))
     window.station.rehearse = launch.rehearse
     script = _Script(window, launch)
+    station = window.station
+    station.changed.connect(
+        lambda: launch.tell(station.doing * (station.stage is Stage.CONNECTING))
+    )
     window.show()
     if launch.project:
         window.use(launch.project, launch.target)

@@ -109,9 +109,7 @@ class Controls(QWidget):
         state, detail = stage.value, station.device.get("description", "")
         if station.fault:
             state = "Fault: motors off"
-        elif stage is Stage.CONNECTING:
-            detail = "The first time, compiling takes up to a minute"
-        elif stage is Stage.ARMING and station.doing:
+        elif stage in (Stage.CONNECTING, Stage.ARMING) and station.doing:
             detail = station.doing.partition("\n")[0]
         elif station.live:
             detail = "Space or Escape stops"

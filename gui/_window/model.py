@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject
 from gui._station.catalogue import pack
 from gui._window.process import ChildProcess
 from gui._window.project import Project
-from gui._window.stage import Stage
+from gui._window.stage import TWIN, Stage
 from gui._window.station import Station
 from rig._child import Message
 
@@ -19,9 +19,11 @@ class ModelProcess(QObject):
         super().__init__(station)
         self._station = station
         self._process: ChildProcess | None = None
+        self._unsent: Project | None = None
         self._runs = self._checks = 0  # so far: answers about earlier ones are dropped
         self._then: Callable[[Message], None] | None = None
         station.adopted.connect(self._load)
+        station.changed.connect(self._send_rig)
         station.began.connect(self._follow)
         station.changed.connect(self._drop_stale_check)
 
@@ -48,7 +50,15 @@ class ModelProcess(QObject):
             self._process = ChildProcess(self, "gui._station.model")
             self._process.said.connect(self._received)
             self._process.died.connect(self._died)
-        self._process.send("rig", rig=pack(project.bench))
+        self._unsent = project
+
+    def _send_rig(self) -> None:
+        """Not while a twin starts, or both would compile the same plant."""
+        station = self._station
+        starting = station.stage is Stage.CONNECTING and station.target == TWIN
+        if self._process and self._unsent and not (starting or station.stage is Stage.OFFLINE):
+            self._process.send("rig", rig=pack(self._unsent.bench))
+            self._unsent = None
 
     def _follow(self) -> None:
         self._runs += 1

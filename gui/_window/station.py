@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from gui._station.catalogue import Choice, Table, pack
+from gui._station.catalogue import Choice, pack
 from gui._window.idle import IdleReadings
 from gui._window.live import LiveRun
 from gui._window.process import ChildProcess
@@ -38,7 +38,7 @@ class Station(QObject):
         self.project: Project | None = None
         self.target = PLANT
         self.device: Message = {}  # as the host described it
-        self.doing = ""  # while arming
+        self.doing = ""  # while connecting or arming
         self.rehearse = True
         self.fault: Fault | None = None  # latched until cleared
         self.summary: dict[str, Any] | None = None  # of the last run
@@ -81,9 +81,9 @@ class Station(QObject):
         self._host = host = ChildProcess(self, "gui._station.host")
         host.said.connect(self._received)
         host.died.connect(self._host_died)
-        rig, tables = pack(self.project.bench), self._tables()
-        host.send("connect", rig=rig, target=target.kind, port=target.port, controllers=tables)
-        self.target, self.fault = target, None
+        rig = pack(self.project.bench)
+        host.send("connect", rig=rig, target=target.kind, port=target.port, **self._laws())
+        self.target, self.fault, self.doing = target, None, ""
         self._enter(Stage.CONNECTING)
 
     def disconnect_rig(self) -> None:
@@ -122,7 +122,7 @@ class Station(QObject):
         if not (self.can_arm and self.project and self._host):
             return
         self._duration, self.doing = duration, ""
-        order = {"controllers": self._tables(), "rehearse": rehearse and self.rehearses}
+        order = self._laws() | {"rehearse": rehearse and self.rehearses}
         self._host.send("arm", duration=duration, folder=self.project.folder, **order)
         self._enter(Stage.ARMING)
 
@@ -190,12 +190,15 @@ class Station(QObject):
     def rehearses(self) -> bool:
         return self.rehearse and bool(self.device.get("rehearses"))
 
-    def _tables(self) -> list[Table]:
+    def _laws(self) -> Message:
         """The active controller's, and then those that a run should be able to switch to."""
         assert self.project
         active = self.project.active
-        others = [c for c in self.project.choices if c is not active and c.standby]
-        return [choice.table for choice in (active, *filter(self.suits, others))]
+        others = [c for c in self.project.choices if c is not active and self.suits(c)]
+        return {
+            "controllers": [active.table, *(c.table for c in others if c.standby == "always")],
+            "if_compiled": [c.table for c in others if c.standby == "if compiled"],
+        }
 
     def _request(self, **request: Any) -> None:
         if self.stage is Stage.ARMED and self.run:

@@ -54,5 +54,5 @@ class Tuner:
         assert station.project
         if station.stage is Stage.ARMED and station.run:
             station.run.command(choice.kind, values)
-        choice.values, choice.standby, station.project.active = values, True, choice
+        choice.values, choice.standby, station.project.active = values, "always", choice
         station.changed.emit()

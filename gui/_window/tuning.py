@@ -66,7 +66,7 @@ class Tuning(Card):
         for k, each in enumerate(offered):
             ready = armed is None or each.kind in armed.tracks
             menu.item(k).setEnabled(ready)
-            menu.item(k).setToolTip("" if ready else "Choose it once with the motors off first")
+            menu.item(k).setToolTip("" if ready else "Not ready for this run. Stop, and choose it")
         choice = self.choice
         if not self._shown or self._shown[0] is not choice:
             self._build(choice)

@@ -6,7 +6,7 @@ import typer
 from rig._errors import RigError
 from rig.cli._gui import SCREENSHOT_AFTER, Screenshot, prepare_screenshot
 from rig.cli._options import Duration, Json, Overwrite
-from rig.cli._terminal import conclude, say
+from rig.cli._terminal import StatusLine, conclude, say
 
 
 def command(
@@ -40,7 +40,7 @@ def command(
     bench = demo_bench(rig)
     say(f"Starting a twin of {rig or 'a two-link rig'}. Ctrl-C stops it.")
     if no_gui or reason:
-        conclude(run_demo(bench, duration), bench, as_json)
+        conclude(run_demo(bench, duration, StatusLine()), bench, as_json)
     else:
         _in_window(rig, duration, as_json, screenshot)
 
@@ -62,6 +62,7 @@ def _in_window(
         duration = SCREENSHOT_AFTER if screenshot else DURATION
     project = Project(demo_rig(rig), CHANGES, scratch_folder())
     launch = Launch(project, TWIN, arm=True, duration=duration, screenshot=screenshot)
+    launch.tell = StatusLine()
     show(launch)
     if summary := launch.summary:
         outcome = Outcome(summary, launch.fault, False, lambda: read_log(summary["log"]))

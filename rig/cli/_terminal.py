@@ -19,6 +19,21 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+class StatusLine:
+    """One line, rewritten in place until it is given "". A file gets only its first wording."""
+
+    def __init__(self) -> None:
+        self._shown = ""
+
+    def __call__(self, text: str) -> None:
+        if not sys.stderr.isatty():
+            if text and not self._shown:
+                say(text)
+        elif text or self._shown:
+            print(f"\r{' ' * len(self._shown)}\r{text}", end="", file=sys.stderr, flush=True)
+        self._shown = text
+
+
 def warn(text: str) -> None:
     say(f"Warning: {text}")
 

@@ -81,7 +81,7 @@ def shared(qapp, tmp_path_factory):
     folder = tmp_path_factory.mktemp("live")
     (folder / "rig.toml").write_text(RIG)
     (folder / "law.py").write_text(LAW)
-    window = connected(open_window(), folder / "rig.toml", folder / "runs")
+    window = connected(open_window(), folder / "rig.toml", folder / "runs", standby=["pid"])
     yield window
     window.close()
 

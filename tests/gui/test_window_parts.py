@@ -92,7 +92,9 @@ def test_the_shadow_agrees_with_a_right_model_and_not_with_a_wrong_one(mode):
 @pytest.mark.parametrize("name", ["two-link", "pendulum", "gearmotor"])
 def test_suggested_gains_hold_the_rig_without_a_fault(name):
     bench = preset(name)
-    offered = [choice for choice in choices(bench) if choice.standby and choice.law._tracks]
+    offered = [
+        choice for choice in choices(bench) if choice.standby != "never" and choice.law._tracks
+    ]
     assert len(offered) >= 5
     for choice in offered:
         if choice.kind != "task-impedance" or name != "gearmotor":

@@ -112,7 +112,7 @@ def test_an_arm_in_space_is_turned_dragged_pushed_and_tuned(window, tmp_path):
 
 def test_a_three_link_arm_runs_the_three_laws_over_a_twins_port(window, tmp_path):
     held = {"reference": {"position": [0.5, 0.4, -0.3]}, "loop.rate": 250}
-    connected(window, preset_path("three-link"), tmp_path, held, TWIN)
+    connected(window, preset_path("three-link"), tmp_path, held, TWIN, ["passivity", "impedance"])
     choose(window, "feedback-linearising")
     arm(window)
     for kind in ("passivity", "impedance", None):

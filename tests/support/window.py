@@ -29,8 +29,12 @@ def open_window(settings=None, frame=120):
     return window
 
 
-def connected(window, path, folder, changes=None, target=PLANT):
-    window.use(Project(path, {"driver.watchdog": 1.0} | (changes or {}), folder), target)
+def connected(window, path, folder, changes=None, target=PLANT, standby=()):
+    """Only the laws in `standby` can be switched to, since each is slow to make ready."""
+    project = Project(path, {"driver.watchdog": 1.0} | (changes or {}), folder)
+    for choice in project.choices[1:]:
+        choice.standby = "always" if choice.kind in standby else "never"
+    window.use(project, target)
     until(lambda: window.station.stage is not Stage.CONNECTING)
     assert window.station.stage is Stage.READY, window.banner.text.text()
     return window
