@@ -1,18 +1,19 @@
-"""The window: frame rate, its cost to the loop, how fast Stop acts, and an hour of data.
+"""The window: its cost to the loop, how fast Stop acts, frame rate, memory and the first start.
 
-    xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.window [--pictures FOLDER]
+    xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.window [PART]...
 
-`--pictures` instead saves the window in six states, at two sizes.
+The parts are ticks, stop, frames and cold, which take about two and a half minutes together, and
+disk, which opens a one-hour log. Each has a process of its own. SECONDS_EACH is the length of a run.
+`--pictures FOLDER` instead saves the window in six states, at two sizes.
 """
 
-import multiprocessing
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -30,11 +31,10 @@ from rig._log.channel import Channel
 from rig._log.run import Header
 from rig._log.writer import LogWriter
 from rig._presets.project import preset_path
-from sim._twin.serve import serve, twin_for
 from tests.support.rigs import preset
 from tests.support.window import arm, drawn, ended, open_window, opened, run_for, stop, until
 
-SECONDS = float(os.environ.get("SECONDS_EACH", 60))
+SECONDS = float(os.environ.get("SECONDS_EACH", 20))
 NOISE = [f"noise{k}" for k in range(16)]
 HOUR, SPIKE = 3_600_000, 1_234_567  # ticks
 
@@ -63,10 +63,10 @@ def on(window, folder, target=PLANT, changes=None, name="two-link"):
 
 
 class Noisy:
-    """The two-link rig's channels, and 16 more of white noise that fill their charts."""
+    """A run's channels, and 16 more of white noise that fill their charts."""
 
-    def __init__(self):
-        self.run = run = rig.simulate(preset("two-link"), duration=8)
+    def __init__(self, run):
+        self.run = run
         channels = (*run._header.channels, *(Channel(name, "V") for name in NOISE))
         self.header = Header(channels, run._header.rig, run._header.info)
         self.noise = np.random.default_rng(0).normal(size=(50_021, 16))
@@ -90,7 +90,7 @@ class Noisy:
             recording.append(self.rows(start, min(start + 1000, until_tick)))
 
 
-def frames(window, noisy, recording, seconds=10):
+def frames(window, noisy, recording, seconds=SECONDS / 4):
     """Frames a second, and ms of processor time a frame, while data comes at 1 kHz."""
     first, began, used, times = len(recording), time.perf_counter(), time.process_time(), []
 
@@ -106,14 +106,18 @@ def frames(window, noisy, recording, seconds=10):
     )
 
 
-def megabytes():
-    return int(re.search(r"VmRSS:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
+def megabytes(kind="RSS"):
+    return int(re.search(rf"Vm{kind}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
 
 
-def an_hour_live(noisy):
-    window = full_window()
+def an_hour_live(folder):
+    """In a window that has made a run on the twin, with every law on standby."""
+    arm(window := on(full_window(), folder, TWIN, {"driver.watchdog": 0.5}))
+    run_for(window, 2)
+    noisy = Noisy(stop(window))
+    window.station.disconnect_rig()
     recording = noisy.shown_in(window)
-    noisy.feed(recording, 60_000)
+    noisy.feed(recording, 70_000)
     (rate, cost), memory = frames(window, noisy, recording), megabytes()
     report(f"16 noisy traces: {rate:.1f} frames/s, {cost:.1f} ms each (at least 30)", rate >= 30)
     noisy.feed(recording, HOUR)
@@ -123,6 +127,10 @@ def an_hour_live(noisy):
         f"{memory:.0f} MB and {cost:.1f} ms (within 2 % and 20 %)",
         grown <= 1.02 * memory and later <= 1.2 * cost,
     )
+    report(
+        f"the most memory that it ever took: {megabytes('HWM'):.0f} MB (at most 450)",
+        megabytes("HWM") <= 450,
+    )
     window.panels.timeline.show_all()
     spin(0.3)
     peak = window.panels.scope.plots[0].area.lines[0].y.max()
@@ -130,7 +138,8 @@ def an_hour_live(noisy):
     window.close()
 
 
-def an_hour_from_disk(noisy, folder):
+def an_hour_from_disk(folder):
+    noisy = Noisy(rig.simulate(preset("two-link"), duration=8))
     path, width = folder / "hour.mcap", len(noisy.run.channels)
     with LogWriter(path, noisy.run._header) as writer:
         for start in range(0, HOUR, 100):  # in the recorder's own chunks
@@ -168,18 +177,12 @@ def missed_ticks(folder):
         missed <= floor + 0.1 and summary["status"] == "stopped",
     )
     window.close()
-    # The kernel carries a port's bytes at ordinary priority, and so behind the drawing.
-    arm(window := on(full_window(), folder))
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        beside = pool.submit(echo, SECONDS / 2)
-        while not beside.done():
-            spin(1)
-    print(f"the echo loop, beside an open window: {beside.result()[0]:.3f} % of ticks missed")
-    window.close()
 
 
-def stopping(folder, presses=20):
+def stopping(folder, presses=10):
     """A twin in this process notes when its motors go off. Keys come at any point of a frame."""
+    from sim._twin.serve import serve, twin_for  # here, to keep it out of the window's memory
+
     changes = {"driver.watchdog": 0.5}  # so that it is not the watchdog that is timed
     twin, ports, dismissed = twin_for(preset("two-link", changes)), [], threading.Event()
     disable, pressed, off = twin.plant.disable, [], []
@@ -262,15 +265,41 @@ def pictures(folder, to):
         picture.save(str(to / name))
 
 
+def cold_start(folder):
+    """`rig demo` with nothing compiled, until the loop has armed. Its log tells when."""
+    settings = {"NUMBA_CACHE_DIR": str(folder / "cache"), "TMPDIR": str(folder)}
+    command = [Path(sys.executable).with_name("rig"), "demo", "--duration", "1", "--json"]
+    began, armed = time.perf_counter(), None
+    with subprocess.Popen(
+        command, env=os.environ | settings, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as demo:
+        while demo.poll() is None and not armed:
+            time.sleep(0.1)
+            if any(log.stat().st_size > 50_000 for log in folder.glob("*/*.mcap")):  # ticks
+                armed = time.perf_counter() - began
+        lines = demo.communicate()[1].decode().count("Compiling")
+    assert armed, "the demo did not run"
+    report(
+        f"with nothing compiled, `rig demo` moves after {armed:.1f} s (at most 25), and says so in "
+        f"{lines} line",
+        armed <= 25 and lines == 1,
+    )
+
+
+PARTS = {"ticks": missed_ticks, "stop": stopping, "frames": an_hour_live, "cold": cold_start}
+PARTS["disk"] = an_hour_from_disk
+
+
 def main():
+    asked = sys.argv[1:] or list(PARTS)[:-1]
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        if "--pictures" in sys.argv:
-            return pictures(folder, Path(sys.argv[-1]).resolve())
-        missed_ticks(folder)
-        stopping(folder)
-        an_hour_live(noisy := Noisy())
-        return an_hour_from_disk(noisy, folder)
+        if asked[0] == "--pictures":
+            pictures(Path(name), Path(asked[1]).resolve())
+        elif len(asked) == 1:
+            PARTS[asked[0]](Path(name))
+        else:
+            for part in asked:
+                subprocess.run([sys.executable, "-m", "benchmarks.window", part], check=False)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ The state is x = (q, v). The input has a torque for each joint, which is 0 for a
 """
 
 import numpy as np
-from scipy.linalg import solve_discrete_are
+import scipy
 
 from controllers._built_in import BuiltIn
 from controllers._compensation import compensate
@@ -101,7 +101,7 @@ class Regulator(BuiltIn):
         h = self._bench.loop.period
         (a, b), (q, r) = discretise(a, b, h), (h * np.diag(w) for w in self._weights())
         try:
-            p = solve_discrete_are(a, b, q, r)
+            p = scipy.linalg.solve_discrete_are(a, b, q, r)
             k = np.linalg.solve(r + b.T @ p @ b, b.T @ p @ a)
             if abs(np.linalg.eigvals(a - b @ k)).max() < 1:
                 return k, p

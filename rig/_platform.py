@@ -6,8 +6,10 @@ import ctypes
 import gc
 import mmap
 import os
+import platform
 import secrets
 import signal
+import struct
 import sys
 import tempfile
 import threading
@@ -23,6 +25,8 @@ OWN_PROCESS_GROUP: dict[str, Any] = (  # arguments of `subprocess.Popen`
 # Linux
 _PRIORITY = 49  # just below the kernel's interrupt threads, which deliver the serial bytes
 _MCL_CURRENT, _MCL_ONFAULT = 1, 4
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # the C library has no function for it
+_LONGEST_SLICE = 100_000_000  # ns
 
 # Windows
 _THIS_PROCESS, _THIS_THREAD = ctypes.c_void_p(-1), ctypes.c_void_p(-2)
@@ -73,6 +77,20 @@ def lower_priority(idle: bool = False) -> None:
         ctypes.WinDLL("kernel32").SetPriorityClass(_THIS_PROCESS, _BELOW_NORMAL_PRIORITY_CLASS)
     else:
         os.nice(19 if idle else 5)
+        give_way()
+
+
+def give_way() -> None:
+    """Let threads that wake go ahead of this one, which keeps its share of the processor.
+
+    The kernel carries a port's bytes in a thread of ordinary priority. From Linux 6.12, that may
+    interrupt any thread whose time slice is longer than its own. Children do not inherit this.
+    """
+    if sys.platform == "linux" and (call := _SCHED_SETATTR.get(platform.machine())):
+        reset_on_fork, nice = 1, os.nice(0)
+        fields = 48, os.SCHED_OTHER, reset_on_fork, nice, 0, _LONGEST_SLICE, 0, 0
+        if sys.maxsize > 2**32:  # a 32-bit Python on a 64-bit kernel has other numbers
+            ctypes.CDLL(None).syscall(call, 0, struct.pack("IIQiIQQQ", *fields), 0)
 
 
 if sys.platform == "linux":

@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from gui._station.catalogue import Table, unpack
+from gui._station.log_names import next_log
 from gui._station.readings import INTERVAL, Readings
 from rig._child import GONE, Child, Message, Parent
 from rig._commission.ready import make_ready
@@ -11,12 +12,11 @@ from rig._compiling import NotCached, Progress, only_cached
 from rig._control.controller import Controller
 from rig._control.law import controller_for
 from rig._errors import RigError
-from rig._file.bench import Bench
 from rig._file.plugins import user_traceback
 from rig._log.feed import Feed
 from rig._loop.connection import Connection
 from rig._loop.loop import OPERATOR_SILENCE, Loop
-from rig._loop.session import new_log_name, perform
+from rig._loop.session import perform
 from rig._loop.ticker import Ticker
 from rig._safety.faults import Fault
 from sim._plant.driver import SimulatedDriver
@@ -116,7 +116,7 @@ class Host:
             if refusal:
                 window.say("refused", text="\n".join((refusal, *warnings)))
                 return
-        log = new_log_name(_name_of(self._bench), Path(order["folder"]))
+        log = next_log(self._bench, Path(order["folder"]))
 
         def attend(feed: Feed) -> None:
             window.say(
@@ -183,12 +183,6 @@ class Host:
                 Ticker(self._bench, self._connection.device, [controller]).law.warm()
                 ready[kind] = controller
         return ready
-
-
-def _name_of(bench: Bench) -> str:
-    """The rig file's name. Most are rig.toml, which says less than their folder's."""
-    path = bench._path.resolve() if bench._path else Path("run")
-    return path.parent.name or path.stem if path.stem == "rig" else path.stem
 
 
 def serve(window: Parent) -> None:

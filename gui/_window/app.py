@@ -16,7 +16,7 @@ from gui._window.stage import PLANT, Stage, Target
 from gui._window.window import Window
 from rig._errors import RigError
 from rig._file.output import new_file
-from rig._platform import on_ending_signals
+from rig._platform import give_way, on_ending_signals
 from rig._safety.faults import Fault
 
 
@@ -42,6 +42,7 @@ def application() -> QApplication:
     made = found if isinstance(found, QApplication) else QApplication(["torquebench"])
     made.setStyle("Fusion")
     sys.setswitchinterval(0.0005)  # a frame waits for a busy thread at each call into Python
+    give_way()
     gc.freeze()  # or a full collection would walk numba and Qt, and drop frames
     return made
 

@@ -23,6 +23,7 @@ from rig._log.run import Header, Run
 class Exports:
     def __init__(self, jobs: Jobs, panels: Panels, banner: Banner) -> None:
         self._jobs, self._panels, self._banner = jobs, panels, banner
+        self._with_units = False  # as last chosen
 
     def ask_figure(self) -> None:
         kinds = "Figures (*.png *.svg)"
@@ -30,12 +31,13 @@ class Exports:
 
     def ask_data(self) -> QFileDialog:
         def write(path: Path, overwrite: bool) -> None:
-            self.data(path, overwrite, bool(ticked))
+            self.data(path, overwrite, self._with_units)
 
-        kinds, ticked = "Data (*.csv *.mat *.npz)", list[bool]()
+        kinds = "Data (*.csv *.mat *.npz)"
         dialog = ask_new(self._banner, "Export the time in view", kinds, f"{self._stem}.csv", write)
         box = QCheckBox("Use the window's units, and name them in a CSV's header: q1 [deg]")
-        box.toggled.connect(lambda on: ticked.append(on) if on else ticked.clear())
+        box.setChecked(self._with_units)
+        box.toggled.connect(lambda on: setattr(self, "_with_units", on))
         if isinstance(grid := dialog.layout(), QGridLayout):
             grid.addWidget(box, grid.rowCount(), 1)
         return dialog

@@ -11,6 +11,14 @@ from rig._file.output import new_file
 from rig._log.run import Rows
 
 
+class Mark(NamedTuple):
+    x: float
+    y: float
+    text: str
+    colour: int
+    anchor: tuple[float, float]  # where the point is on its text, as shares from the top left
+
+
 class Axes(NamedTuple):
     title: str
     labels: tuple[str, str]  # across and up
@@ -19,6 +27,7 @@ class Axes(NamedTuple):
     band: tuple[Rows, Rows, Rows] | None = None
     saturated: Sequence[Stretch] = ()
     logarithmic: bool = False  # across
+    marks: Sequence[Mark] = ()
 
 
 def save_figure(charts: Sequence[Axes], path: Path, overwrite: bool) -> None:
@@ -38,6 +47,19 @@ def save_figure(charts: Sequence[Axes], path: Path, overwrite: bool) -> None:
             axes.axvspan(
                 start, end, color=LIGHT.traces[RED], alpha=0.15, lw=0, label="saturated" * (not k)
             )
+        for across, up, text, colour, (right, down) in chart.marks:
+            axes.plot(across, up, "o", color=LIGHT.traces[colour], ms=4)
+            axes.annotate(
+                text,
+                (across, up),
+                (5 - 10 * round(right), 6 * down - 3),
+                textcoords="offset points",
+                ha="right" if right > 0.5 else "left",
+                va=("top", "center", "bottom")[round(2 * down)],
+                color=LIGHT.traces[colour],
+                fontsize=8,
+            )
+        axes.margins(y=0.12)
         axes.set_title(_plain(chart.title), loc="left", fontsize=10)
         axes.set(ylabel=_plain(chart.labels[1]), xscale="log" if chart.logarithmic else "linear")
         axes.set(**dict(zip(("xlim", "ylim"), chart.limits, strict=False)))

@@ -23,7 +23,7 @@ _TAKES = {
     "chirp": (*_WAVE, "end_frequency", "duration"),
 }
 _FIELDS = {  # each one's title, unit and first value
-    "position": ("at", "{q}", 0.0),
+    "position": ("at", "{q}", None),
     "amplitude": ("by", "{q}", 0.1),
     "frequency": ("", "Hz", 0.5),
     "end_frequency": ("to", "Hz", 10.0),
@@ -34,8 +34,8 @@ _FIELDS = {  # each one's title, unit and first value
 class _Quantity(QLineEdit):
     """A number in the display's unit, or with a unit of its own."""
 
-    def __init__(self, name: str, value: float) -> None:
-        super().__init__(f"{value:g}", alignment=Qt.AlignmentFlag.AlignRight)
+    def __init__(self, name: str, value: float | None) -> None:
+        super().__init__(f"{value:g}" if value else "", alignment=Qt.AlignmentFlag.AlignRight)
         self.setToolTip(f"The {name.replace('_', ' ')}. Enter sends the signal.")
         self.setMinimumWidth(36)
         self.setMaximumWidth(64)
@@ -74,10 +74,11 @@ class Generator(QWidget):
         self.joints, self.shape = JointChoice(), unfocused(QComboBox())
         self.shape.addItems(SHAPES)
         self.fields = {name: _Quantity(name, value) for name, (_, _, value) in _FIELDS.items()}
+        self.fields["position"].setPlaceholderText("here")
         self.send = button("Send", self._send, "Give the joint this reference")
         self.message = label(style="notice")
         self.message.setMinimumWidth(1)
-        items: list[QWidget] = [self.joints, self.shape]
+        items: list[QWidget] = [label("Signal ", "heading"), self.joints, self.shape]
         for name, field in self.fields.items():
             field.returnPressed.connect(self._send)
             items += [label(f" {_FIELDS[name][0]}", "muted"), field, field.unit]
@@ -136,10 +137,13 @@ class Generator(QWidget):
         if not now:
             return
         present = [now[f"q_ref{j + 1}"] for j in range(len(run.bench.joint))]
-        centres = list(self._sent.position if self._sent else present)
+        centres = list(sent.position if (sent := self._sent) else present)
+        if sent and sent.shape == "step" and (sent.joint != n or shape != "step"):
+            centres[sent.joint - 1] += sent.amplitude  # only a repeat goes back to its start
         try:
-            values = {name: self.fields[name].value() for name in _TAKES.get(shape, _WAVE)}
-            centres[n - 1] = values.pop("position")
+            values = {name: self.fields[name].value() for name in _TAKES.get(shape, _WAVE)[1:]}
+            if self.fields["position"].text().strip():
+                centres[n - 1] = self.fields["position"].value()
             check_signal(run.bench, signal := Signal(shape, centres, n, **values), quantity_text)
             shortest, longest = 20 / rate, 0.8 * SAMPLES / rate
             if "duration" in values and not shortest <= signal.duration <= longest:

@@ -4,6 +4,7 @@ Level 0 holds the samples. Each level above holds the least and the greatest of 
 the one below, so a one-sample spike survives at every zoom. Live, each level is a ring.
 """
 
+import mmap
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
@@ -77,13 +78,16 @@ class History:
 
     @classmethod
     def live(cls, channels: Sequence[Channel]) -> Self:
-        """Takes now all the memory that it ever will."""
+        """Its memory is bounded, and a short run takes only part of it."""
 
         def ring(size: int) -> Rows:
-            return np.full((len(channels), size), np.nan)
+            """The system gives each page when it is first written, and takes all back after."""
+            return np.frombuffer(mmap.mmap(-1, 8 * len(channels) * size)).reshape(-1, size)
 
         samples = ring(SAMPLES)
         coarser = [_Level(ring(_BINS), ring(_BINS)) for _ in range(_LEVELS - 1)]
+        for level in coarser[:2]:  # these fill slowly, and memory should not creep for an hour
+            level.low[:] = level.high[:] = np.nan
         return cls(channels, [_Level(samples, samples), *coarser])
 
     @classmethod

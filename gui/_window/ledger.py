@@ -11,6 +11,7 @@ from gui._window.theme import font, pen, theme
 from gui._window.words import number_text
 
 _ROW, _NAME, _VALUE = 18, 104, 58  # px
+_USUAL_ROWS = 5
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
 
 
@@ -23,7 +24,7 @@ class Ledger(QWidget):
     def show_entries(self, entries: list[Trace]) -> None:
         self._entries = entries
         self.values = [math.nan] * len(entries)
-        self.setFixedHeight(_ROW * max(len(entries), 1) + 8)
+        self.setFixedHeight(_ROW * (len(entries) or _USUAL_ROWS) + 8)
         self.update()
 
     def read(self, now: dict[str, float]) -> None:
@@ -51,7 +52,10 @@ class Ledger(QWidget):
                 place = QRectF(0, y, self.width(), _ROW)
                 text = f"{number_text(self.values[k])} J"
                 painter.drawText(place, _MIDDLE | Qt.AlignmentFlag.AlignRight, text)
-            if self._entries:
+            if not self._entries:
+                painter.setPen(t.muted)
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "Kept during a run")
+            else:
                 painter.setPen(pen(t.line))
                 for y in (inputs * _ROW + 2, last * _ROW + 6):
                     painter.drawLine(QLineF(0, y, self.width(), y))

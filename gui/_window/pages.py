@@ -218,7 +218,11 @@ def _readings(run: Recording, joints: list[int]) -> Iterator[Chart]:
     yield from _each(run, joints, "Current", "current_measured")
     yield from _each(run, joints, "Torque", "tau_measured")
     others = [name for name in run.channels if not re.fullmatch(r"t|(q|\w+_measured)\d", name)]
-    yield from _sensors(run, others)
+    declared = {reading.name for reading in readings(run.bench)}
+    # Counts and times are the link's own, and wait on the Signals page.
+    yield from _sensors(
+        run, [k for k in others if k in declared or run.channels[k].unit not in ("", "s")]
+    )
 
 
 def _picked(run: Recording, picked: Sequence[str]) -> Iterator[Chart]:

@@ -127,7 +127,7 @@ class Panels(QSplitter):
         self.generator.refresh()
         for portrait in self.portraits:
             portrait.show_runs(runs if self._idle is None else [])
-        if not self._station.live:
+        if not self._station.live and self._idle is None:
             self.timeline.last = self._last()
             self.timeline.seek(self.timeline.now)
 
@@ -140,7 +140,7 @@ class Panels(QSplitter):
         line.advance(self._last(), elapsed)
         now = [run.at(line.now) for run in runs] if runs and len(runs[0]) else []
         stale = bool(silence) and line.following
-        if station.lost and line.now >= line.last:  # the last values are not the rig's any more
+        if station.lost and runs and line.now >= runs[0].end:  # no longer the rig's values
             self._draw_rig(now, True)
             now = [{} for _ in runs]
         else:
@@ -161,7 +161,7 @@ class Panels(QSplitter):
         present, caption = armed and line.following, f"at {time_text(line.now)}"
         own = bool(runs and station.run and runs[0] is station.run.recording)
         own = own and not self._is_of_another_rig()
-        at_end = line.following or (line.now >= line.last and (own or not runs))
+        at_end = line.following or not runs or (own and line.now >= runs[0].end)
         if idle and station.stage is Stage.READY and at_end and len(idle.recording):
             angles = idle.recording.at(idle.recording.end).items()  # a second encoder is not tared
             now, present = [{k: x for k, x in angles if re.fullmatch(r"t|q\d", k)}], True

@@ -14,7 +14,7 @@ from gui._window.history import Envelope
 from gui._window.legend import Legend
 from gui._window.pages import Chart
 from gui._window.parts import row
-from gui._window.plot_area import LANE, Line, PlotArea, cause_of, saturation
+from gui._window.plot_area import LANE, Line, PlotArea, cause_of, saturation, time_of
 from gui._window.recording import Recording
 from gui._window.theme import font, pen, theme
 from gui._window.timeline import Timeline
@@ -134,7 +134,7 @@ class TimePlot(QWidget):
         ]
         if self.box.factor != 1:
             area.lines = [each._replace(y=each.y * self.box.factor) for each in area.lines]
-        area.marks = [mark for mark in runs[0].marks if line.start <= mark["t"] <= line.end]
+        area.marks = [mark for mark in runs[0].marks if line.start <= time_of(mark) <= line.end]
         area.now = None if line.following else line.now
         area.level = self.box.level
         bounds = extent(np.array([area.level], float), *(each.y for each in area.lines))

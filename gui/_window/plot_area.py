@@ -159,7 +159,7 @@ class PlotArea(pg.GraphicsWidget):
     def _paint_marks(self, painter: QPainter) -> list[tuple[float, str, QColor]]:
         labels = []
         for mark in self.marks:
-            at, fault = float(self._x(mark["t"])), mark["kind"] == "fault"
+            at, fault = float(self._x(time_of(mark))), mark["kind"] == "fault"
             colour = theme().colour(RED) if fault else QColor(theme().muted)
             painter.setPen(pen(colour, 2 if fault else 1, dashed=not fault))
             painter.drawLine(QLineF(at, 0, at, self._height))
@@ -178,6 +178,11 @@ class PlotArea(pg.GraphicsWidget):
                 painter.fillRect(place, tint(theme().panel, 215))
                 painter.setPen(colour)
                 painter.drawText(place, Qt.AlignmentFlag.AlignCenter, text)
+
+
+def time_of(mark: Event) -> float:
+    """A signal starts only once the joint has glided to it."""
+    return mark.get("start", mark["t"])
 
 
 def _mark_text(mark: Event) -> str:

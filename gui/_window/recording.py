@@ -50,7 +50,7 @@ class Recording:
     def __init__(self, header: Header, bench: Bench, path: Path | None) -> None:
         self.header, self.bench, self.path = header, bench, path
         self.name = path.stem if path else "run"
-        self.number = 1  # among the runs that the window has shown
+        self.number = 1  # by which it is listed
         self.simulated = bool(header.info.get("simulated"))
         self.damage = ""  # what its file has lost
         self.marks: deque[Event] = deque(maxlen=_MOST_MARKS)

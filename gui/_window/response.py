@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from gui._window.axes import canvas
-from gui._window.figures import Axes
+from gui._window.figures import Axes, Mark
 from gui._window.parts import column, discard, label
 from gui._window.plot_area import Line
 from gui._window.recording import Recording
@@ -35,7 +35,7 @@ class Step(NamedTuple):
     @property
     def summary(self) -> str:
         rise = f"rise {_time(self.rise)}, overshoot {100 * self.overshoot:.1f} %"
-        settling = f"settling to {100 * self.band:g} % {_time(self.settling)}"
+        settling = f"{100 * self.band:g} % settling time {_time(self.settling)}"
         return f"Step on joint {self.signal.joint}: {rise}, {settling}"
 
     @property
@@ -47,6 +47,30 @@ class Step(NamedTuple):
         """In the display's unit."""
         centre = self.signal.position[self.signal.joint - 1]
         return display_unit(self.unit)[0] * (centre + self.signal.amplitude * np.asarray(done))
+
+    @property
+    def lines(self) -> list[tuple[str, Line]]:
+        ends, edges = self.t[[0, -1]], (np.full(2, 1 + k * self.band) for k in (-1, 1))
+        band = [("", Line(ends, self.position(edge), GREY, "dashed")) for edge in edges]
+        return [*band, ("", Line(self.t, self.position(self.done), BLUE))]
+
+    @property
+    def marks(self) -> list[Mark]:
+        t, done, above, found = self.t, self.done, float(self.signal.amplitude > 0), []
+
+        def mark(k: int | np.integer, text: str, colour: int, up: float) -> None:
+            anchor = 1.05 if k > 0.8 * len(t) else -0.1, up
+            found.append(Mark(t[k], float(self.position(done[k])), text, colour, anchor))
+
+        if math.isfinite(self.rise):
+            mark(np.argmax(done >= 0.1), "10 %", GREEN, 0.5)
+            mark(np.argmax(done >= 0.9), f"90 %: rise {_time(self.rise)}", GREEN, 1 - above)
+        if self.overshoot > 0:
+            mark(done.argmax(), f"overshoot {100 * self.overshoot:.1f} %", ORANGE, above)
+        if math.isfinite(self.settling):
+            settled = min(int(np.searchsorted(t, self.settling)), len(t) - 1)
+            mark(settled, f"settling {_time(self.settling)}", PURPLE, 1 - above)
+        return found
 
 
 class Bode(NamedTuple):
@@ -136,8 +160,7 @@ class ResponsePage(QWidget):
                 )
                 for title, name, y in parts
             ]
-        line = Line(response.t, response.position(response.done), BLUE)
-        return [Axes(response.summary, response.labels, [("", line)])]
+        return [Axes(response.summary, response.labels, response.lines, marks=response.marks)]
 
     def _plot(self, across: str, up: str) -> pg.PlotWidget:
         self._plots.append(plot := canvas())
@@ -148,40 +171,20 @@ class ResponsePage(QWidget):
         plot.getAxis("bottom").name(across)
         plot.getAxis("left").name(up)
         plot.getAxis("left").setWidth(58)
+        plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)  # or it scrolls
         self._stack.addWidget(plot, 1)
         return plot
 
     def _draw_step(self, step: Step) -> None:
-        signal, t, place, colour = step.signal, step.t, step.position, theme().colour
-        plot = self._plot(*step.labels)
-
-        def mark(k: int, text: str, trace: int, anchor: tuple[float, float]) -> None:
-            at = t[k], float(place(step.done[k]))
-            plot.plot(
-                at[:1], at[1:], symbol="o", symbolSize=7, symbolBrush=colour(trace), symbolPen=None
-            )
-            plot.addItem(
-                words := pg.TextItem(text, colour(trace), anchor=anchor), ignoreBounds=True
-            )
+        plot, place, colour = self._plot(*step.labels), step.position, theme().colour
+        for _, (x, y, trace, style) in step.lines:
+            plot.plot(x, y, pen=pen(colour(trace), dashed=style == "dashed"), antialias=True)
+        for x, y, text, trace, anchor in step.marks:
+            plot.plot([x], [y], symbol="o", symbolSize=7, symbolBrush=colour(trace), symbolPen=None)
+            words = pg.TextItem(text, colour(trace), anchor=anchor)
             words.setFont(font(11))
-            words.setPos(*at)
-
-        for level in (1 - step.band, 1 + step.band):
-            plot.plot(t[[0, -1]], place(np.full(2, level)), pen=pen(colour(GREY), dashed=True))
-        plot.plot(t, place(step.done), pen=pen(colour(BLUE)), antialias=True)
-        beyond = float(signal.amplitude > 0)
-        if math.isfinite(step.rise):
-            mark(int(np.argmax(step.done >= 0.1)), "10 %", GREEN, (-0.2, 0.5))
-            words = f"90 %: rise {_time(step.rise)}"
-            mark(int(np.argmax(step.done >= 0.9)), words, GREEN, (-0.05, 1 - beyond))
-        if step.overshoot > 0:
-            words = f"overshoot {100 * step.overshoot:.1f} %"
-            peak = int(step.done.argmax())
-            mark(peak, words, ORANGE, (float(peak > 0.8 * len(t)), beyond))
-        if math.isfinite(step.settling):
-            settled = min(int(np.searchsorted(t, step.settling)), len(t) - 1)
-            side = float(settled > 0.8 * len(t))
-            mark(settled, f"settling {_time(step.settling)}", PURPLE, (side, 1 - beyond))
+            words.setPos(x, y)
+            plot.addItem(words, ignoreBounds=True)
         plot.setYRange(
             *sorted(place(np.array([min(step.done.min(), 0), max(step.done.max(), 1)]))), 0.08
         )

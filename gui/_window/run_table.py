@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QTableWidget, QTableWidgetItem, QWidget
 
+from gui._station.log_names import number_of
 from gui._window.banner import Banner
 from gui._window.notes import Note
 from gui._window.parts import button, column, label, row
@@ -95,7 +96,6 @@ class RunTable(QWidget):
         self.table, self._banner = QTableWidget(0, len(_COLUMNS)), Banner()
         self.table.setHorizontalHeaderLabels(_COLUMNS)
         self.table.horizontalHeader().setStretchLastSection(True)
-        self.table.verticalHeader().hide()
         self.table.setWordWrap(False)
         self.table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
         self.table.itemChanged.connect(self._edited)
@@ -114,6 +114,8 @@ class RunTable(QWidget):
         self._entries, table = found, self.table
         table.blockSignals(True)
         table.setRowCount(len(found))
+        numbers = (number_of(entry.path) for entry in found)
+        table.setVerticalHeaderLabels([f"#{n}" if n else " " for n in numbers])
         for k, entry in enumerate(found):
             before = next((e.settings for e in found[k + 1 :] if e.settings), None)
             changed = differences(before, entry.settings) if before and entry.settings else []

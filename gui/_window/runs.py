@@ -1,13 +1,13 @@
 """The runs in view. The first is plotted in full, and the others are laid over it."""
 
 import html
-import itertools
 import re
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QLabel, QWidget
 
+from gui._station.log_names import number_of
 from gui._window.notes import Note
 from gui._window.pages import run_colour
 from gui._window.parts import Card, button, column, discard, label, named, row, scrolling
@@ -15,6 +15,12 @@ from gui._window.recording import Recording
 from gui._window.theme import theme
 
 MOST_RUNS = 6
+
+
+def _number(run: Recording, others: list[Recording]) -> int:
+    """Its own, unless it was not made by the window or is from another project."""
+    taken, own = {other.number for other in others}, run.path and number_of(run.path)
+    return own if own and own not in taken else max(taken, default=0) + 1
 
 
 class Runs(Card):
@@ -25,7 +31,7 @@ class Runs(Card):
         super().__init__("Runs")
         self.shown: list[Recording] = []
         self._live: Recording | None = None  # the window's own last run
-        self._kept, self._numbers = False, itertools.count(1)
+        self._kept = False
         self._rows: list[QWidget] = []
         self.keep = button("Keep", self._keep, "Lay this run over the next one", "small")
         self.all = button(
@@ -44,11 +50,11 @@ class Runs(Card):
     def begin(self, run: Recording) -> None:
         """A new run takes the place of the last, unless that was kept."""
         others = [other for other in self.shown if other is not self._live or self._kept]
-        self._live, self._kept, run.number = run, False, next(self._numbers)
+        self._live, self._kept, run.number = run, False, _number(run, others)
         self._show([run, *others][:MOST_RUNS])
 
     def add(self, run: Recording) -> None:
-        run.number = next(self._numbers)
+        run.number = _number(run, self.shown)
         self._show([*self.shown, run])
 
     def remove(self, run: Recording) -> None:
@@ -78,7 +84,7 @@ class Runs(Card):
         swatch = QPixmap(10, 10)
         swatch.fill(theme().colour(run_colour(k)))
         name = label(style="muted")
-        short = re.sub(r"-\d{8}-(\d\d)(\d\d)(\d\d)", r" \1:\2:\3", run.name)  # less its date
+        short = re.sub(r"(?:-run\d+)?-\d{8}-(\d\d)(\d\d)(\d\d)", r" \1:\2:\3", run.name)
         note = Note.of(run.path) if run.path else Note()
         short = name.fontMetrics().elidedText(note.name or short, Qt.TextElideMode.ElideMiddle, 150)
         name.setText(f"#{run.number} {short}, {'simulated' if run.simulated else 'bench'}")

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+import scipy
 
 from rig._analysis.boundaries import Boundaries
 from rig._analysis.drives import elastic_joints
@@ -147,7 +147,7 @@ class Reader:
 
     def _smooth(self, values: Array) -> Array:
         for _ in range(2 * (self._width > 1)):
-            values = uniform_filter1d(values, self._width, mode="nearest")
+            values = scipy.ndimage.uniform_filter1d(values, self._width, mode="nearest")
         return values
 
     def motion(self, column: Column) -> Motion:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.linalg import expm
 
 from rig._model.dual import jacobian
 from rig._model.dynamics import expected_acceleration
@@ -56,5 +56,5 @@ def discretise(a: np.ndarray, b: np.ndarray, h: float) -> tuple[np.ndarray, np.n
     states, size = a.shape[-1], a.shape[-1] + b.shape[-1]
     block = np.zeros((*a.shape[:-2], size, size))
     block[..., :states, :] = np.concatenate([a, b], axis=-1)
-    held = expm(h * block)[..., :states, :]
+    held = scipy.linalg.expm(h * block)[..., :states, :]
     return held[..., :states], held[..., states:]

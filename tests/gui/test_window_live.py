@@ -27,6 +27,7 @@ from tests.support.window import (
     enter,
     now,
     open_window,
+    opened,
     run_for,
     stop,
     until,
@@ -213,7 +214,8 @@ def test_runs_keep_their_numbers_and_are_named_compared_and_reported(window, tmp
     run_for(window, 0.1)
     second = stop(window)
     assert [run.number for run in runs.shown[:2]] == [number + 1, number]
-    assert second.path.name.startswith(window.station.project.path.parent.name)
+    rig_name = window.station.project.path.parent.name
+    assert second.path.name.startswith(f"{rig_name}-run{number + 1}-")
 
     listing = window.files.list_runs()
     until(lambda: not window.jobs.running)
@@ -239,6 +241,8 @@ def test_runs_keep_their_numbers_and_are_named_compared_and_reported(window, tmp
     exported = {name.split()[0] for name in table[0]}
     assert "pull" in exported and "tracking_share" in set(second.channels) - exported
     assert "stiffness changed from 4 to 6" in (tmp_path / "both.html").read_text("utf-8")
+    runs.remove(runs.shown[1])
+    assert opened(window, first.path).runs.shown[1].number == number
     runs.remove(runs.shown[1])
 
 

@@ -120,6 +120,7 @@ def test_a_step_and_a_chirp_are_measured_logged_and_replayed(qtbot, tmp_path):
     assert step.rise == pytest.approx(1.463 / 20, abs=0.004)  # of the textbook's curve
     assert step.settling == pytest.approx(8.41 / 20, abs=0.02)
 
+    generator.fields["position"].clear()  # about where the step left it
     send(window, "chirp", frequency="1", end_frequency="8", duration="2")
     until(lambda: page.response is not step or not window.station.live)
     bode, s = page.response, 2j * np.pi * page.response.frequency
@@ -132,5 +133,9 @@ def test_a_step_and_a_chirp_are_measured_logged_and_replayed(qtbot, tmp_path):
 
     log = stop(window)
     assert [e["shape"] for e in log.events if e["kind"] == "signal"] == ["step", "chirp"]
+    assert [e["position"] for e in log.events if e["kind"] == "signal"] == [
+        [0],
+        [pytest.approx(0.2)],
+    ]
     assert np.array_equal(rig.replay(log)["q_ref1"], log["q_ref1"])
     window.close()

@@ -5,7 +5,7 @@ import math
 import pytest
 from PySide6.QtCore import QPoint, QSettings
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QLineEdit
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QWidget
 
 import rig
 from gui._window.stage import Stage, Target
@@ -19,6 +19,7 @@ from tests.support.window import (
     connected,
     drawn,
     ended,
+    enter,
     open_window,
     opened,
     plot,
@@ -62,18 +63,18 @@ def test_an_empty_window_offers_presets_and_then_recent_rigs(qtbot, tmp_path, mo
 def places(window):
     drawn(window)
     panels = window.panels
-    fixed = [
-        *panels.tuning.findChildren(QLineEdit),
-        *panels.transport.findChildren(QAbstractButton),
-    ]
-    fixed += [panels.drawing, panels.scope.tabs, window.controls.stop]
+    fixed = [panels.drawing, panels.scope.tabs, panels.runs.all, window.controls.stop]
+    for part in (panels.tuning, panels.transport, panels.generator):
+        for kind in (QLineEdit, QAbstractButton, QComboBox):
+            fixed += filter(QWidget.isVisible, part.findChildren(kind))
     return [each.mapTo(window, QPoint()) for each in fixed]
 
 
 def test_no_field_moves_and_the_rig_is_seen_to_fall_once_stopped(window, tmp_path):
     connected(window, preset_path("pendulum"), tmp_path, HELD)
     panels, before = window.panels, places(window)
-    until(lambda: panels.caption.text() == "live")
+    window.set_units("si")  # which draws every chart afresh
+    until(lambda: panels.caption.text() == "live", 10)
     link = panels.drawing.view().pixel((0, -0.1, 0)).toPoint()
     QTest.mousePress(panels.drawing, LEFT, pos=link)
     QTest.mouseMove(panels.drawing, link + QPoint(40, 0))
@@ -84,7 +85,8 @@ def test_no_field_moves_and_the_rig_is_seen_to_fall_once_stopped(window, tmp_pat
     arm(window)
     assert places(window) == before
     window.banner.complain("A long message.\n" * 8)
-    assert places(window) == before
+    enter(window, "kp", "-1")  # and its complaint
+    assert panels.tuning.message.isVisible() and places(window) == before
     run_for(window, 1.0)
     held = stop(window)["q1"][-1]
     until(lambda: panels.drawing.posture("q")[0] < 0.3)
