@@ -3,7 +3,7 @@
     xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.window [PART]...
 
 The parts are ticks, stop, frames and cold, which take about two and a half minutes together, and
-disk, which opens a one-hour log. Each has a process of its own. SECONDS_EACH is the length of a run.
+disk, which opens a one-hour log. Each has a process of its own. SECONDS_EACH shortens the runs.
 `--pictures FOLDER` instead saves the window in six states, at two sizes.
 """
 

@@ -56,6 +56,8 @@ def canvas(box: pg.ViewBox | None = None) -> pg.PlotWidget:
     # `PlotArea` asks for each paint. Left to itself, Qt paints every plot twice a frame.
     made.setViewportUpdateMode(made.ViewportUpdateMode.NoViewportUpdate)
     made.plotItem.hideButtons()
+    for side in ("top", "right"):  # though hidden, each would typeset a label at every frame
+        made.getAxis(side).unlinkFromView()
     made.plotItem.vb.disableAutoRange()
     made.plotItem.layout.setContentsMargins(0, 5, 4, 5)
     return made

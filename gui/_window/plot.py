@@ -120,8 +120,6 @@ class TimePlot(QWidget):
             self._timeline.cursors[k] = min(max(line.value(), 0.0), self._timeline.last)
 
         line.sigDragged.connect(dragged)
-        line.hide()
-        self.box.addItem(line, ignoreBounds=True)
         return line
 
     def draw(self, runs: Sequence[Recording]) -> None:
@@ -152,9 +150,12 @@ class TimePlot(QWidget):
         self._range = None if self.box.by_hand else steady(self._range, low, high)
         area.show_range(view[:2], self._range)
         for k, cursor in enumerate(self.cursors):
-            cursor.setVisible(bool(line.cursors))
             if line.cursors:
+                if cursor.scene() is None:
+                    self.box.addItem(cursor, ignoreBounds=True)
                 cursor.setValue(line.cursors[k])
+            elif cursor.scene():  # if only hidden, it would be placed afresh at every frame
+                self.box.removeItem(cursor)
 
     def _limits(
         self, run: Recording, view: tuple[float, float, int], bounds: tuple[float, float] | None

@@ -239,7 +239,7 @@ def test_runs_keep_their_numbers_and_are_named_compared_and_reported(window, tmp
     table = list(csv.DictReader((tmp_path / "run.csv").read_text().splitlines()))
     assert [float(row["q1 [deg]"]) for row in table] == pytest.approx(np.degrees(second["q1"]))
     exported = {name.split()[0] for name in table[0]}
-    assert "pull" in exported and "tracking_share" in set(second.channels) - exported
+    assert "pull" in exported and set(second.channels) - exported == {"integral1"}
     assert "stiffness changed from 4 to 6" in (tmp_path / "both.html").read_text("utf-8")
     runs.remove(runs.shown[1])
     assert opened(window, first.path).runs.shown[1].number == number
