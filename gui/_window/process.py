@@ -7,10 +7,34 @@ from contextlib import suppress
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
+from shiboken6 import isValid
 
 from rig._child import GONE, Child, Message
 from rig._errors import RigError
 from rig._file.plugins import user_traceback
+
+
+class _Relay(QObject):
+    """Calls on the window's thread. A signal from the owner itself could race its deletion."""
+
+    _wanted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._wanted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    def call(self, owner: QObject, action: Callable[[], object]) -> None:
+        """From any thread. Nothing is done if `owner` has been deleted by then."""
+        with suppress(RuntimeError):  # the program is ending
+            self._wanted.emit((owner, action))
+
+    def _call(self, wanted: tuple[QObject, Callable[[], object]]) -> None:
+        owner, action = wanted
+        if isValid(owner):
+            action()
+
+
+_RELAY = _Relay()
 
 
 class ChildProcess(QObject):
@@ -18,14 +42,12 @@ class ChildProcess(QObject):
 
     said = Signal(object)
     died = Signal()
-    _arrived = Signal()
 
     def __init__(self, parent: QObject, module: str, *arguments: str) -> None:
         super().__init__(parent)
         self._child = Child(module, *arguments)
         self.process = self._child.process
         self._outbox, self._inbox = queue.SimpleQueue[Message](), queue.SimpleQueue[Message]()
-        self._arrived.connect(self.deliver, Qt.ConnectionType.QueuedConnection)
         for job in (self._write, self._read):
             threading.Thread(target=job, daemon=True).start()
 
@@ -66,20 +88,17 @@ class ChildProcess(QObject):
 
     def _post(self, message: Message) -> None:
         self._inbox.put(message)
-        with suppress(RuntimeError):  # Qt has deleted us
-            self._arrived.emit()
+        _RELAY.call(self, self.deliver)
 
 
 class Jobs(QObject):
     """Runs slow work off the window's thread, which must keep the motors' heartbeat."""
 
     failed = Signal(str)
-    _finished = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.running: dict[object, tuple[str, float]] = {}  # what each is, and how far along
-        self._finished.connect(self._conclude)
 
     def start(
         self,
@@ -98,13 +117,16 @@ class Jobs(QObject):
             try:
                 outcome = then, work(progress)
             except RigError as error:
-                outcome = self.failed.emit, str(error)
+                outcome = self._fail, str(error)
             except BaseException as error:  # from a user's file
-                outcome = self.failed.emit, user_traceback(error)
-            self._finished.emit((key, *outcome, always))
+                outcome = self._fail, user_traceback(error)
+            _RELAY.call(self, lambda: self._conclude((key, *outcome, always)))
 
         progress(0.0)
         threading.Thread(target=run, daemon=True).start()
+
+    def _fail(self, text: str) -> None:
+        self.failed.emit(text)
 
     def _conclude(self, outcome: tuple[Any, ...]) -> None:
         key, then, result, always = outcome

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from gui._window.axes import canvas
@@ -19,6 +20,8 @@ from rig._log.run import Rows
 from rig._loop.signals import Signal
 from rig._metrics.bode import frequency_response
 from rig._metrics.measure import step_metrics
+
+_MOST_POINTS = 3000  # of a step, as it is drawn
 
 
 class Step(NamedTuple):
@@ -123,10 +126,20 @@ class ResponsePage(QWidget):
         self._stack = column(self.title, spacing=4)
         self.setLayout(self._stack)
         self._plots: list[pg.PlotWidget] = []
-        self.show_response(None)
+        self._drawn = False
 
     def show_response(self, response: Response | None) -> None:
-        self.response = response
+        """It is drawn only once it is in view: a Stop would have to wait for the drawing."""
+        self.response, self._drawn = response, False
+        if self.isVisible():
+            self._draw()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._drawn:
+            self._draw()
+
+    def _draw(self) -> None:
+        response, self._drawn = self.response, True
         for old in self._plots:
             self._stack.removeWidget(old)
             discard(old)
@@ -178,7 +191,8 @@ class ResponsePage(QWidget):
     def _draw_step(self, step: Step) -> None:
         plot, place, colour = self._plot(*step.labels), step.position, theme().colour
         for _, (x, y, trace, style) in step.lines:
-            plot.plot(x, y, pen=pen(colour(trace), dashed=style == "dashed"), antialias=True)
+            line = plot.plot(x, y, pen=pen(colour(trace), dashed=style == "dashed"), antialias=True)
+            line.setDownsampling(len(x) // _MOST_POINTS + 1, method="peak")
         for x, y, text, trace, anchor in step.marks:
             plot.plot([x], [y], symbol="o", symbolSize=7, symbolBrush=colour(trace), symbolPen=None)
             words = pg.TextItem(text, colour(trace), anchor=anchor)

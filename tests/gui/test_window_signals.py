@@ -123,6 +123,7 @@ def test_a_step_and_a_chirp_are_measured_logged_and_replayed(qtbot, tmp_path):
     generator.fields["position"].clear()  # about where the step left it
     send(window, "chirp", frequency="1", end_frequency="8", duration="2")
     until(lambda: page.response is not step or not window.station.live)
+    assert window.station.live, window.station.fault
     bode, s = page.response, 2j * np.pi * page.response.frequency
     expected = (KP + KD * s) / (INERTIA * s * s + KD * s + KP)
     assert bode.gain == pytest.approx(20 * np.log10(np.abs(expected)), abs=0.3)
