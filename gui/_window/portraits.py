@@ -11,7 +11,7 @@ from gui._window.pages import run_colour
 from gui._window.parts import Card, discard
 from gui._window.plot_area import Line, PlotArea
 from gui._window.recording import Recording
-from gui._window.theme import GREY
+from gui._window.theme import GREY, theme
 from gui._window.words import display_unit, unit_text
 from rig._file.bench import Bench
 from rig._file.units import joint_unit
@@ -57,6 +57,7 @@ class _Portrait(Card):
         self.title.setMinimumWidth(1)
         self.head.addWidget(self.joints)
         self.plot: pg.PlotWidget | None = None
+        self._theme = theme()
         self._build()
 
     def show_runs(self, runs: Sequence[Recording]) -> None:
@@ -66,6 +67,23 @@ class _Portrait(Card):
         self._build()
 
     def _build(self) -> None:
+        if self.plot is None or self._theme is not theme():  # a canvas is slow to make
+            self._new_canvas()
+        self.joint = max(self.joints.number - 1, 0)
+        self._names = [f"{name}{self.joint + 1}" for name, _, _ in self.axes]
+        self._factors = np.ones((2, 1))  # from SI to each axis
+        for k, (side, (_, words, template)) in enumerate(zip(self._sides, self.axes, strict=True)):
+            sliding = bool(self._runs) and self._runs[0].bench.sliding[self.joint]
+            words = words.replace("torque", "force") if sliding else words
+            self._factors[k], unit = display_unit(joint_unit(template, sliding))
+            side.name(f"{words} ({unit_text(unit)})")
+        self.area.lines, self.area.band, self.area.point = [], None, None
+        self.area.show_range((-1.0, 1.0), (-1.0, 1.0))
+        self._ranges: list[tuple[float, float] | None] = [None, None]
+        self._drawn = None
+        self._banded: object = None
+
+    def _new_canvas(self) -> None:
         if self.plot:
             self.body.removeWidget(self.plot)
             discard(self.plot)
@@ -74,21 +92,10 @@ class _Portrait(Card):
         plot.setMinimumHeight(110)
         plot.plotItem.layout.setContentsMargins(0, 4, 6, 3)
         self.body.addWidget(plot, 1)
-        self.joint = max(self.joints.number - 1, 0)
-        sides = plot.getAxis("bottom"), plot.getAxis("left")
-        self._names = [f"{name}{self.joint + 1}" for name, _, _ in self.axes]
-        self._factors = np.ones((2, 1))  # from SI to each axis
-        for k, (side, (_, words, template)) in enumerate(zip(sides, self.axes, strict=True)):
-            sliding = bool(self._runs) and self._runs[0].bench.sliding[self.joint]
-            words = words.replace("torque", "force") if sliding else words
-            self._factors[k], unit = display_unit(joint_unit(template, sliding))
-            side.name(f"{words} ({unit_text(unit)})")
-        sides[0].setHeight(30)
-        sides[1].setWidth(48)
-        self.area = PlotArea(plot.plotItem.vb, sides)
-        self._ranges: list[tuple[float, float] | None] = [None, None]
-        self._drawn = None
-        self._banded: object = None
+        self._theme, self._sides = theme(), (plot.getAxis("bottom"), plot.getAxis("left"))
+        self._sides[0].setHeight(30)
+        self._sides[1].setWidth(48)
+        self.area = PlotArea(plot.plotItem.vb, self._sides)
 
     def draw(self, now: float) -> None:
         if not (self._runs and self.plot and self.isVisible()):

@@ -52,7 +52,7 @@ class Workspace(QObject):
 
     @property
     def current(self) -> QWidget:
-        return self._stack.currentWidget()
+        return self.page(self._titles[self.tabs.currentIndex()])
 
     def choose(self, target: Target) -> None:
         self._ports.choose(target)
