@@ -151,6 +151,21 @@ def on_ending_signals(handler: Callable[[], None]) -> Iterator[None]:
         yield
 
 
+def discard_typed_ahead() -> None:
+    """Drop what was typed at the terminal before now, such as a barcode that was scanned twice."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
 def leave_endings_to_parent() -> None:
     """For a child, which must outlast the loop to keep its log, and never compete with it."""
     for number in (getattr(signal, name) for name in _ENDING if hasattr(signal, name)):

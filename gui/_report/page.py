@@ -32,9 +32,28 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Tile:
+    name: str
+    text: str
+    tone: Literal["good", "bad"] | None = None
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Headline figures side by side, or if `small`, facts."""
+
+    tiles: Sequence[Tile]
+    small: bool = False
+
+
+Part = str | Verdict | Table | Tiles | Figure
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
-    parts: Sequence[str | Verdict | Table | Figure] = field(default_factory=list)
+    parts: Sequence[Part] = field(default_factory=list)
+    new_page: bool = False  # in print
 
 
 def write_page(

@@ -11,7 +11,7 @@ from rig._log.run import Run
 from rig._procedures.motion import Motion
 from rig._procedures.procedure import Procedure
 from rig._procedures.shaft import Shaft
-from rig._procedures.statistics import Value, combined, regress
+from rig._procedures.statistics import Value, combined, mean, regress
 from rig._procedures.trace import Trace
 
 _STRETCH = 0.5  # rad: how far the spring's target is drawn from the shaft
@@ -78,12 +78,16 @@ class Backlash(Procedure):
             )
         unit = evidence.effort_unit if torque is None else evidence.unit("{tau}")
         angle = evidence.unit("angle ({q})")
-        self._draw("Torque–angle loop", angle, f"push ({unit})", {"loop": (q - q.mean(), push)})
+        self._draw(
+            "Torque–angle loop", angle, f"push ({unit})", {"loop": (q - q.mean(), push)}, rank=2
+        )
         if torque is None:
             self.note("Loss and stiffness need a load cell, or the speed test's constants.")
             return results
         if self._on_motor:
-            results["hysteresis_loss"] = Value(float(np.trapezoid(push, q)) / self.cycles)
+            loops = zip(*(np.array_split(x, self.cycles) for x in (push, q)), strict=True)
+            areas = np.array([np.trapezoid(*each) for each in loops])
+            results["hysteresis_loss"] = mean(areas) if len(areas) > 1 else Value(areas[0])
         # While unwinding, gears that lose power hold more than the motor gives.
         target = trace[f"q_ref{evidence.joint + 1}"][loop]
         rate = np.gradient(target)

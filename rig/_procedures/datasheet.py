@@ -1,14 +1,17 @@
 """What the tests found, and whether it passes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from rig._errors import suggest
 from rig._file.bench import Bench
 from rig._file.section import plain
 from rig._file.units import number
+from rig._procedures.conditions import Conditions
+from rig._procedures.display import Unit, Units, figures, rounded, sentence
 from rig._procedures.procedure import Plot
 
 Status = Literal["done", "skipped", "stopped", "fault", "error"]
@@ -21,14 +24,16 @@ class Measured:
     interval: float | None  # half the 95 % interval
     unit: str
     test: str
-    estimated: bool = False  # it leans on a model or an extrapolation
+    estimated: bool  # it leans on a model or an extrapolation
+    shown: Unit
+
+    @property
+    def number(self) -> str:
+        """In the unit that it is shown in, with as many figures as the interval supports."""
+        return rounded(self.value, self.interval, self.unit, self.shown)
 
     def __str__(self) -> str:
-        """With as many figures as the interval supports."""
-        if not self.interval:
-            return f"{self.value:.3g}"
-        places = 1 - math.floor(math.log10(max(self.interval, 1e-4 * abs(self.value))))
-        return f"{round(self.value, places):.6g} ± {self.interval:.2g}"
+        return self.shown.after(self.number)
 
 
 @dataclass
@@ -42,6 +47,7 @@ class Finding:
     notes: list[str] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     log: str | None = None
+    table: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # columns, in SI
 
 
 @dataclass(frozen=True)
@@ -50,16 +56,19 @@ class Limit:
     low: float
     high: float
     unit: str
+    shown: Unit
 
     def passes(self, result: Measured | None) -> bool:
         return result is not None and self.low <= result.value <= self.high
 
     def __str__(self) -> str:
-        low, high = f"{self.low:.5g}", f"{self.high:.5g}"
-        if math.isinf(self.low) or math.isinf(self.high):
-            bound = f"at most {high}" if math.isinf(self.low) else f"at least {low}"
-            return f"{bound} {self.unit}".rstrip()
-        return f"{low} to {high} {self.unit}".rstrip()
+        ends = [x if math.isinf(x) else self.shown.convert(x) for x in (self.low, self.high)]
+        low, high = ends[::-1] if self.shown.inverse else ends
+        if math.isinf(low):
+            return self.shown.after(f"at most {figures(high, 6)}")
+        if math.isinf(high):
+            return self.shown.after(f"at least {figures(low, 6)}")
+        return self.shown.after(f"{figures(low, 6)} to {figures(high, 6)}")
 
 
 def read_limits(bench: Bench, units: Mapping[str, str]) -> list[Limit]:
@@ -78,7 +87,11 @@ def read_limits(bench: Bench, units: Mapping[str, str]) -> list[Limit]:
             values = {end: number(value, units[name]) for end, value in ends.items()}
         except ValueError as error:
             raise bench._error(key, str(error)) from None
-        limit = Limit(name, values.get("min", -math.inf), values.get("max", math.inf), units[name])
+        shown = Units(bench, {}).of(name, units[name])
+        low, high = ("max", "min") if shown.inverse else ("min", "max")
+        limit = Limit(
+            name, values.get(low, -math.inf), values.get(high, math.inf), units[name], shown
+        )
         if limit.low > limit.high:
             raise bench._error(key, "has its lowest above its highest. Swap them.")
         limits.append(limit)
@@ -92,8 +105,15 @@ class Datasheet:
     simulated: bool
     findings: list[Finding]
     limits: list[Limit]
+    conditions: Conditions
+    units: Units
     fault: str | None = None
-    stopped: bool = False
+    stopped: bool = False  # before the tests were all done
+    interrupted: bool = False  # by Ctrl-C after they were, which costs this unit nothing
+    # Where its files are, once it is saved.
+    folder: Path | None = None
+    report: Path | None = None
+    rig: Path | None = None
 
     @property
     def results(self) -> dict[str, Measured]:
@@ -111,7 +131,7 @@ class Datasheet:
         results, found = self.results, {}
         for limit in self.limits:
             if not limit.passes(result := results.get(limit.name)):
-                was = f"is {result} {limit.unit}".rstrip() if result else "was not measured"
+                was = f"is {result}" if result else "was not measured"
                 found[limit.name] = f"{limit.name} {was}, and must be {limit}."
         return found
 
@@ -128,6 +148,7 @@ class Datasheet:
 
     def summary(self) -> dict[str, Any]:
         limits = {limit.name: limit for limit in self.limits}
+        files = {"logs": self.folder, "report": self.report, "rig": self.rig}
         return {
             "status": "fault" if self.fault else "stopped" if self.stopped else "completed",
             "fault": self.fault,
@@ -135,12 +156,18 @@ class Datasheet:
             "device": self.device,
             "simulated": self.simulated,
             "joint": self.bench.measure.joint,
+            **vars(self.conditions),
             "passed": self.passed,
             "failures": list(self.failures.values()),
             "results": {
                 name: {key: value for key, value in vars(result).items() if key != "name"}
+                | {"shown": str(result), "shown_unit": result.shown.name}
                 | {"passed": limits[name].passes(result) if name in limits else None}
                 for name, result in self.results.items()
+            },
+            "limits": {
+                x.name: [None if math.isinf(end) else end for end in (x.low, x.high)]
+                for x in self.limits
             },
             "tests": {
                 f.test: {
@@ -151,7 +178,7 @@ class Datasheet:
                 }
                 for f in self.findings
             },
-        }
+        } | {name: str(path) for name, path in files.items() if path}
 
     def describe(self) -> str:
         lines, limits, best = [], {limit.name: limit for limit in self.limits}, self.results
@@ -159,7 +186,7 @@ class Datasheet:
             ending = "" if finding.status == "done" else f": {finding.status}. "
             lines.append(f"{finding.test}{ending}{sentence(finding.reason)}")
             for result in finding.results:
-                line = f"  {result.name:<24}{result} {result.unit}".rstrip()
+                line = f"  {result.name:<26}{result}"
                 line += " (estimated)" if result.estimated else ""
                 if result.name in limits and best[result.name] is result:
                     line += "  PASS" if limits[result.name].passes(result) else "  FAIL"
@@ -170,7 +197,3 @@ class Datasheet:
         if self.passed is not None:
             lines += [*self.failures.values(), "PASSED" if self.passed else "FAILED"]
         return "\n".join(lines)
-
-
-def sentence(reason: str) -> str:
-    return reason[:1].upper() + reason[1:]

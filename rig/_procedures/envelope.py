@@ -91,5 +91,5 @@ class Envelope(Procedure):
         span = f"{v.min():.2g} to {v.max():.3g} {evidence.unit('{q}/s')}"
         self.note(f"The peaks are those seen at full effort, from {span}.")
         x, y = evidence.unit("speed ({q}/s)"), evidence.unit("torque ({tau})")
-        self._draw("Torque at the joint, after friction", x, y, series, points=("measured",))
+        self._draw("Torque against speed", x, y, series, points=("measured",), rank=7)
         return results

@@ -30,6 +30,8 @@ class Evidence:
         self.effort_unit = self.unit(EFFORT_UNITS[self.mode])
         self.traces: dict[str, Trace] = {}
         self._channels = channels
+        torques = [s for s in bench.sensor if s.kind == "torque" and s.joint == self.joint + 1]
+        self.torque_sensor = next((s.name for s in torques if s.on == "load"), None)
 
     def unit(self, template: str) -> str:
         return self.bench._unit(template, self.joint)

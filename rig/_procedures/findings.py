@@ -5,16 +5,22 @@ from collections.abc import Sequence
 
 from rig._errors import RigError
 from rig._file.plugins import configure, user_failure
+from rig._file.section import plain
 from rig._log.run import Run
 from rig._procedures.catalogue import installed, unit_of
+from rig._procedures.conditions import conditions_of
 from rig._procedures.datasheet import Datasheet, Finding, Measured, read_limits
+from rig._procedures.display import Units, finest
 from rig._procedures.evidence import PROBES, Evidence
 from rig._procedures.motion import Skip
 from rig._procedures.procedure import Procedure
 from rig._procedures.script import ABANDONED
 
+# Sizes and losses. Noise may put the estimate of a small one below 0, where it cannot be.
+_NEVER_NEGATIVE = ("dead_band", "backlash", "_friction", "_loss", "stribeck_rise", "delay")
 
-def analysed(name: str, test: Procedure, run: Run) -> Finding:
+
+def analysed(name: str, test: Procedure, run: Run, units: Units) -> Finding:
     """One test's mistake costs no other test its results."""
     log = str(run.path) if run.path else None
     try:
@@ -27,12 +33,16 @@ def analysed(name: str, test: Procedure, run: Run) -> Finding:
                 test.note(f"The data do not determine {label}.")
                 continue
             unit, estimated = unit_of(run.bench, test.gives[label]), label in test._estimates
-            results.append(Measured(label, value, abs(interval) or None, unit, name, estimated))
+            interval = abs(interval)
+            if abs(value) < finest(unit) or (value < 0 and label.endswith(_NEVER_NEGATIVE)):
+                value, interval = 0.0, max(interval, -value)
+            shown = units.of(label, unit)
+            results.append(Measured(label, value, interval or None, unit, name, estimated, shown))
     except Skip as reason:
         return Finding(name, "skipped", str(reason), log=log)
     except BaseException as error:
         return Finding(name, "error", f"its analysis failed:\n{user_failure(error)}", log=log)
-    return Finding(name, "done", "", results, test._notes, test._plots, log)
+    return Finding(name, "done", "", results, test._notes, test._plots, log, test._table)
 
 
 def made_by(run: Run) -> str | None:
@@ -44,7 +54,10 @@ def made_by(run: Run) -> str | None:
 def from_logs(runs: Sequence[Run]) -> Datasheet:
     """The datasheet of one `rig measure`. A log never makes a user's file run."""
     by_name = {made_by(run) or "": run for run in runs}
-    bench, info = runs[0].bench, runs[0]._header.info
+    first = min(runs, key=lambda run: run._header.started)
+    bench, info, labels = first.bench, first._header.info, first._header.rig["controller"]
+    conditions = conditions_of(bench, first, labels.get("serial", ""), labels.get("operator", ""))
+    shown = Units(bench, labels.get("units", {}))
     if len(by_name) < len(runs) or any(run.bench.joint != bench.joint for run in runs):
         raise RigError("These logs are from different measurements. Give those of one folder.")
     evidence, known = Evidence(bench, runs[0].channels), installed()
@@ -65,11 +78,21 @@ def from_logs(runs: Sequence[Run]) -> Datasheet:
         configure(test, bench, f"measure.{name}", (bench.measure.model_extra or {}).get(name, {}))
         test._join(evidence)
         test._check()
-        findings.append(analysed(name, test, whole[name]))
+        findings.append(analysed(name, test, whole[name], shown))
     given = {k: unit for name in known if name in by_name for k, unit in known[name].gives.items()}
     units = {name: unit_of(bench, unit) for name, unit in given.items()}
-    wanted = {k: v for k, v in (bench.measure.limits or {}).items() if k in units}
+    wanted = {k: v for k, v in (bench.measure.limits or {}).items() if plain(k) in units}
     limits = read_limits(bench.replace({"measure.limits": wanted}), units)
     fault = next((run.fault.name for run in runs if run.fault), None)
     stopped = not fault and any(run.status != "completed" for run in runs)
-    return Datasheet(bench, info["device"], info["simulated"], findings, limits, fault, stopped)
+    return Datasheet(
+        bench,
+        info["device"],
+        info["simulated"],
+        findings,
+        limits,
+        conditions,
+        shown,
+        fault,
+        stopped,
+    )

@@ -119,7 +119,12 @@ class Heat(Procedure):
         )
         series = {"measured": (t, temperature), "fitted": (t, fitted)}
         self._draw(
-            "Heating and cooling", "time (s)", "temperature (°C)", series, points=("measured",)
+            "Heating and cooling",
+            "time (s)",
+            "temperature (°C)",
+            series,
+            points=("measured",),
+            rank=3,
         )
         return {
             "thermal_resistance": rise,

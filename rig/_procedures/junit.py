@@ -13,6 +13,7 @@ def junit(sheet: Datasheet) -> str:
     suite = ElementTree.Element("testsuite", name=sheet.bench.name or "rig measure")
     properties = ElementTree.SubElement(suite, "properties")
     facts = {"device": sheet.device, "simulated": str(sheet.simulated).lower()}
+    facts |= {name: str(x) for name, x in vars(sheet.conditions).items() if x not in ("", None)}
     facts |= {name: f"{r.value!r} {r.unit}".rstrip() for name, r in sheet.results.items()}
     for name, value in facts.items():
         ElementTree.SubElement(properties, "property", name=name, value=value)

@@ -1,6 +1,7 @@
 """The keys of the rig file that a datasheet settles."""
 
 import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ _KEYS = {
     "viscous_friction": "friction.viscous",
     "stribeck_speed": "friction.stribeck_speed",
 }
+_STAMP = "# Measured. "
 _FAINT = 2.0  # half-widths: a value nearer to 0 than this is written as 0
 
 
@@ -37,7 +39,10 @@ def measured_text(sheet: Datasheet, settings: Mapping[str, Any], folder: Path) -
         # A simulation of this file must be of what was measured, not of what was hidden.
         rest = {n: table for n, table in joints.items() if n != str(bench.measure.joint)}
         changes["sim.joint"] = rest or None
-    return edited(bench._path, changes | relocated(bench, folder))
+    text = edited(bench._path, changes | relocated(bench, folder))
+    # As comments, so that they are not taken for those of the next unit that this file measures.
+    stamp = "".join(f"{_STAMP}{k}: {x}\n" for k, x in sheet.conditions.facts().items())
+    return stamp + re.sub(f"(?m)^{re.escape(_STAMP)}.*\n", "", text)
 
 
 def measured_keys(sheet: Datasheet) -> dict[str, float | None]:

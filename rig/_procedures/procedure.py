@@ -22,6 +22,9 @@ class Plot(NamedTuple):
     series: dict[str, tuple[np.ndarray, np.ndarray]]
     log: bool = False  # of the x axis
     points: tuple[str, ...] = ()  # the series that are drawn as dots
+    bars: bool = False
+    shades: tuple[str, np.ndarray] | None = None  # a label, and a value at each point, for a map
+    rank: int = 0  # the highest few go on the datasheet's first page
 
 
 class Procedure(Configurable, contract=True):
@@ -40,6 +43,7 @@ class Procedure(Configurable, contract=True):
     gives: ClassVar[Mapping[str, str]] = {}
 
     _long: ClassVar[bool] = False  # it runs only when it is named
+    _loaded: ClassVar[bool] = False  # it needs a load motor
     _estimates: frozenset[str] = frozenset()  # results that lean on a model or an extrapolation
 
     def drive(self, shaft: "Shaft") -> Motion:
@@ -96,10 +100,28 @@ class Procedure(Configurable, contract=True):
         pairs = {k: (np.asarray(a, float), np.asarray(b, float)) for k, (a, b) in series.items()}
         self._plots.append(Plot(title, x, y, pairs, **style))
 
+    def _bode(
+        self,
+        title: str,
+        unit: str,
+        measured: Mapping[str, tuple[np.ndarray, np.ndarray]],
+        fitted: Mapping[str, tuple[np.ndarray, np.ndarray]],
+        rank: int = 0,
+    ) -> None:
+        """Draw gain and phase. Each series is frequencies in Hz, and a complex gain at each."""
+        both = {**measured, **fitted}
+        gains = {k: (hertz, 20 * np.log10(np.abs(z))) for k, (hertz, z) in both.items()}
+        phases = {k: (hertz, np.degrees(np.unwrap(np.angle(z)))) for k, (hertz, z) in both.items()}
+        style = {"log": True, "points": tuple(measured)}
+        gain = f"gain (dB of {unit})" if unit else "gain (dB)"
+        self._draw(title, "frequency (Hz)", gain, gains, rank=rank, **style)
+        self._draw("", "frequency (Hz)", "phase (deg)", phases, **style)
+
     def _join(self, evidence: "Evidence") -> None:
         self._evidence = evidence
         self._notes: list[str] = []
         self._plots: list[Plot] = []
+        self._table: dict[str, list[Any]] = {}  # the columns of its CSV file
 
     def _check(self) -> None:
         """Before arming: skip if the rig does not suit, and settle whether it is `held`."""

@@ -63,7 +63,9 @@ class Resistance(Procedure):
         volts = np.linspace(steps.volts.min(), steps.volts.max(), 101)
         line = np.sign(volts) * np.maximum(np.abs(volts) - dead_band.value, 0) / resistance.value
         series = {"measured": (steps.volts, steps.amperes), "fitted": (volts, line)}
-        self._draw("Settled current", "voltage (V)", "current (A)", series, points=("measured",))
+        self._draw(
+            "Settled current", "voltage (V)", "current (A)", series, points=("measured",), rank=1
+        )
         rise = np.r_[0, 1 - steps.shape[:12, 0]]
         series = {"measured": (1e3 * steps.period * np.arange(len(rise)), rise)}
         self._draw("Mean rise after a step", "time (ms)", "share", series, points=("measured",))

@@ -92,35 +92,34 @@ class Response(Procedure):
         coherence = np.abs((y * u.conj()).sum(axis=0)) ** 2
         coherence /= (np.abs(u) ** 2).sum(axis=0) * (np.abs(y) ** 2).sum(axis=0)
         good = coherence > _COHERENT
+        late, fitted = at["delay"] + at["lag"] + trace.period / 2, {}
         if good.sum() >= 4:
-            results |= self._bandwidth(
-                hertz[good], gain[good], at["delay"] + at["lag"], trace.period
-            )
+            damping, inertia = _first_order(hertz[good], gain[good], late)
+            results |= self._bandwidth(damping.times(inertia, -1), hertz[good])
+            line = np.geomspace(hertz[0], hertz[-1], 100)
+            s = 2j * np.pi * line
+            fitted["fitted"] = line, np.exp(-s * late) / (damping.value + s * inertia.value)
         else:
             self.note("Too few frequencies are coherent to give a bandwidth.")
         unit = evidence.unit(f"{{q}}/s per {evidence.effort_unit}")
-        for title, label, values in (
-            ("From effort to speed", f"gain (dB of {unit})", 20 * np.log10(np.abs(gain))),
-            ("Its phase", "phase (deg)", np.degrees(np.unwrap(np.angle(gain)))),
-            ("Its coherence", "coherence", coherence),
-        ):
-            series = {"measured": (hertz, values)}
-            self._draw(title, "frequency (Hz)", label, series, log=True, points=("measured",))
+        self._bode("From effort to speed", unit, {"measured": (hertz, gain)}, fitted, rank=6)
+        series = {"measured": (hertz, coherence)}
+        self._draw("", "frequency (Hz)", "coherence", series, log=True, points=("measured",))
         return results
 
-    def _bandwidth(
-        self, hertz: np.ndarray, gain: np.ndarray, delay: float, period: float
-    ) -> dict[str, Value]:
-        """The corner of the first-order lag that fits, after the delay and the hold."""
-        rate = 2 * np.pi * hertz
-        undelayed = gain * np.exp(1j * rate * (delay + period / 2))
-        # undelayed × (damping + i rate inertia) = 1
-        columns = [np.r_[z.real, z.imag] for z in (undelayed, 1j * rate * undelayed)]
-        damping, inertia = regress(np.r_[np.ones(len(rate)), np.zeros(len(rate))], *columns)
-        corner = damping.times(inertia, -1).times(2 * np.pi, -1)
+    def _bandwidth(self, rate: Value, hertz: np.ndarray) -> dict[str, Value]:
+        corner = rate.times(2 * np.pi, -1)
         if corner.value < corner.error:
             self.note(f"The speed's bandwidth is far below the lowest line, {hertz[0]:g} Hz.")
             return {}
         if not hertz[0] < corner.value < hertz[-1]:
             self._estimates = frozenset(("bandwidth",))
         return {"bandwidth": corner}
+
+
+def _first_order(hertz: np.ndarray, gain: np.ndarray, delay: float) -> list[Value]:
+    """The damping and the inertia that fit, from gain × (damping + s inertia) = exp(−s delay)."""
+    s = 2j * np.pi * hertz
+    undelayed = gain * np.exp(s * delay)
+    columns = [np.r_[z.real, z.imag] for z in (undelayed, s * undelayed)]
+    return regress(np.r_[np.ones(len(s)), np.zeros(len(s))], *columns)

@@ -24,6 +24,9 @@ class Script(Controller):
 
     test: str = ""
     held: bool = False
+    serial: str = ""
+    operator: str = ""
+    units: dict[str, str] | None = None  # as the user wrote them, by key
     phase = signal()
     effort = signal()  # as asked, in the drive's unit
 

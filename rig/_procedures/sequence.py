@@ -1,9 +1,12 @@
 """The tests of one `rig measure`: the free-shaft tests, then those with the output clamped."""
 
 import contextlib
+import copy
+import functools
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from rig._commission.ready import arming_warnings, make_ready
 from rig._device.clock import VirtualClock
@@ -17,7 +20,10 @@ from rig._loop.connection import Connection
 from rig._loop.loop import Loop
 from rig._loop.session import perform
 from rig._loop.ticker import Ticker
-from rig._procedures.datasheet import Datasheet, Finding, Limit, sentence
+from rig._platform import on_ending_signals
+from rig._procedures.conditions import conditions_of
+from rig._procedures.datasheet import Datasheet, Finding, Limit
+from rig._procedures.display import Units, sentence
 from rig._procedures.evidence import PROBES, Evidence
 from rig._procedures.findings import analysed
 from rig._procedures.motion import Skip
@@ -32,14 +38,33 @@ _STATES = {
 }
 
 
-@dataclass(frozen=True)
-class Operator:
+class Live(NamedTuple):
+    """How a test is going, in SI. What the rig does not tell is NaN."""
+
+    test: str
+    number: int  # from 1 to `count`, and 0 for the first moves
+    count: int
+    t: float
+    q: float
+    v: float
+    effort: float
+    torque: float
+    current: float
+    points: list[dict[str, float]]  # the steady points that were reached since the last call
+    read: Callable[[str], float]  # any channel of the log
+
+
+class Operator(NamedTuple):
     """Whoever is at the bench. With `consent`, they are asked only for what needs their hands."""
 
     tell: Callable[[str], None] = lambda _: None
     ask: Callable[[str], bool] | None = None
     consent: bool = True
-    progress: Callable[[float], None] | None = None  # given the time into each run
+    name: str = ""
+    # These two are called ten times a second while the motors are on, so they must be quick.
+    live: Callable[[Live], None] | None = None
+    cancelled: Callable[[], bool] | None = None
+    found: Callable[[Finding], None] | None = None  # after each test, which later ones may refine
 
 
 class _Ended(Exception):
@@ -67,15 +92,29 @@ def measure(
     connection: Connection | None = None,
     folder: Path | None = None,
     operator: Operator | None = None,
+    *,
+    serial: str = "",
+    written: Mapping[str, str] | None = None,
+    keep: Callable[[Datasheet], None] = lambda _: None,
 ) -> Datasheet:
-    """Run the tests, on the simulated plant if there is no `connection`. Logs go in `folder`."""
+    """Run the tests, on the simulated plant if there is no `connection`. Logs go in `folder`.
+
+    `written` has the user's units, by key. Ctrl-C cannot cut the analysis short, nor `keep`.
+    """
     bench = capped(bench)
     with contextlib.ExitStack() as stack:
 
         def connect(held: bool) -> Connection:
             return connection or stack.enter_context(simulated_plant(bench, held))
 
-        return _Sequence(bench, tests, limits, connect, folder, operator or Operator()).run()
+        sequence = _Sequence(bench, tests, connect, folder, operator or Operator())
+        sequence.serial, sequence.written = serial, dict(written or {})
+        sequence.run()
+        signalled = list[bool]()
+        with on_ending_signals(lambda: signalled.append(True)):
+            keep(sheet := sequence.conclude(limits))
+        sheet.interrupted = any(signalled)
+        return sheet
 
 
 class _Sequence:
@@ -83,25 +122,26 @@ class _Sequence:
         self,
         bench: Bench,
         tests: Mapping[str, Procedure],
-        limits: list[Limit],
         connect: Callable[[bool], Connection],
         folder: Path | None,
         operator: Operator,
     ) -> None:
         self.tests, self.connect, self.folder, self.operator = tests, connect, folder, operator
-        self.joint = bench.measure.joint - 1
+        self.bench, self.joint = bench, bench.measure.joint - 1
+        self.serial, self.written = "", dict[str, str]()
         self.connection = connection = connect(False)
         device = connection.device
         script = Script()
         script._assign(Procedure(), Shaft(bench, self.joint, None))
         names = [channel.name for channel in Ticker(bench, device, [script]).channels]
         self.evidence = Evidence(bench, names)
-        self.sheet = Datasheet(bench, device.description, device.simulated, [], limits)
         self.findings: dict[str, Finding] = {}
         self.runs: dict[str, Run] = {}
-        self.begun = False
+        self.first: Run | None = None
+        self.fault: str | None = None
+        self.begun = self.stopped = False
 
-    def run(self) -> Datasheet:
+    def run(self) -> None:
         for name, test in self.tests.items():
             test._join(self.evidence)
             try:
@@ -116,7 +156,7 @@ class _Sequence:
                 if names:
                     self._group(names, held)
         except KeyboardInterrupt:
-            self.sheet.stopped = True
+            self.stopped = True
         except _Ended:
             pass
         except RigError as error:  # it must not cost the tests before it their datasheet
@@ -124,12 +164,31 @@ class _Sequence:
                 raise
             first = next(n for n in self.tests if n not in self.runs and n not in self.findings)
             self.findings[first] = Finding(first, "error", str(error))
-        for name, test in self.tests.items():
-            if name in self.runs:
-                self.findings[name] = analysed(name, test, self.runs[name])
-            unreached = Finding(name, "skipped", "the sequence ended before it.")
-            self.sheet.findings.append(self.findings.get(name, unreached))
-        return self.sheet
+
+    def conclude(self, limits: list[Limit]) -> Datasheet:
+        names = [*(name for name in PROBES if name in self.findings), *self.tests]
+        device = self.connection.device
+        return Datasheet(
+            self.bench,
+            device.description,
+            device.simulated,
+            [self._finding(name) for name in names],
+            limits,
+            conditions_of(self.bench, self.first, self.serial, self.operator.name),
+            Units(self.bench, self.written),
+            self.fault,
+            self.stopped,
+        )
+
+    def _finding(self, name: str) -> Finding:
+        """By the evidence so far."""
+        if name not in self.runs:
+            return self.findings.get(
+                name, Finding(name, "skipped", "the sequence ended before it.")
+            )
+        test = copy.copy(self.tests[name])
+        test._join(self.evidence)
+        return analysed(name, test, self.runs[name], Units(self.bench, self.written))
 
     def _group(self, names: list[str], held: bool) -> None:
         operator, probes = self.operator, dict[str, Procedure]()
@@ -156,6 +215,8 @@ class _Sequence:
             except Skip as reason:
                 self.findings[name] = Finding(name, "skipped", str(reason))
                 operator.tell(f"Skipped {name}. {sentence(str(reason))}")
+            if operator.found:
+                operator.found(self._finding(name))
 
     def _get_consent(self) -> None:
         """Fitting the clamp takes hands, so hardware waits for it whatever was agreed before."""
@@ -184,32 +245,51 @@ class _Sequence:
             samples = next(filter(None, (connection.driver.read() for _ in range(100))), None)
             if samples:
                 connection.zero = [samples[-1].q[0] - joint.encoder.sign * middle]
-        make_ready(connection, operator.tell, operator.ask, operator.consent, warn=lambda _: None)
+        tell, ask, consent = operator.tell, operator.ask, operator.consent
+        make_ready(connection, tell, ask, consent, operator.cancelled, warn=lambda _: None)
 
     def _run(self, name: str, test: Procedure) -> Run:
         self._make_ready(test.held)
         shaft = Shaft(self.connection.bench, self.joint, None if test.held else self.evidence.rough)
-        script = Script(test=name, held=test.held)
+        labels = {"serial": self.serial, "operator": self.operator.name, "units": self.written}
+        script = Script(test=name, held=test.held, **labels)
         script._assign(test, shaft)
         loop = Loop(self.connection, [script])
         script._attach(loop.ticker)
         self.operator.tell(f"Running {name}.")
         self.begun = True
         log = self.folder and self.folder / f"{name}.mcap"
-        outcome = perform(loop, None, log, progress=self.operator.progress)
+        if self.operator.cancelled and self.operator.cancelled():
+            raise KeyboardInterrupt
+        outcome = perform(loop, None, log, progress=lambda _: self._check_in(name, loop, script))
+        read = functools.cache(outcome.read)
+        if self.first is None and not outcome.fault:
+            self.first = read()
         if outcome.fault or outcome.summary["status"] == "stopped":
-            self.sheet.fault = outcome.fault.name if outcome.fault else None
-            self.sheet.stopped = not outcome.fault
+            self.fault = outcome.fault.name if outcome.fault else None
+            self.stopped = not outcome.fault
             reason = str(outcome.fault or "the motors are off, and its data so far is in the log.")
             ended = Finding(name, "fault" if outcome.fault else "stopped", reason)
             ended.log = outcome.summary["log"]
             self.findings[name] = ended
-            if name in PROBES:
-                self.sheet.findings.append(ended)
             raise _Ended
         if script.skipped == TURNED and self.connection.device.simulated:
             raise Skip(f"{TURNED} `rig twin --set sim.held=[{self.joint + 1}]` clamps a twin.")
         if script.skipped:
             raise Skip(script.skipped)
-        self.evidence.add(run := outcome.read())
+        self.evidence.add(run := read())
         return run
+
+    def _check_in(self, name: str, loop: Loop, script: Script) -> None:
+        operator, shaft, evidence = self.operator, script._shaft, self.evidence
+        if operator.cancelled and operator.cancelled():
+            loop.stopping = True
+        if not operator.live:
+            return
+        order = sorted(self.tests, key=lambda each: self.tests[each].held)
+        place = order.index(name) + 1 if name in order else 0, len(order)
+        torque = shaft[evidence.torque_sensor or f"tau{self.joint + 1}"]
+        current = evidence.current(shaft) if evidence.channel("current_measured") else math.nan
+        points, shaft._points = shaft._points, []
+        motion = shaft.t, shaft.q, shaft.v, float(script.effort)
+        operator.live(Live(name, *place, *motion, torque, current, points, shaft._read))

@@ -121,6 +121,7 @@ class Shaft:
         self._dt, self._hangs = bench.loop.period, hangs(bench, joint)
         self._count = bench.resolution(joint)
         self._read: Callable[[str], float]
+        self._points: list[dict[str, float]] = []  # steady points, for a live view
         self._target = self._start = math.nan
         self._pace = self._integral = self._lagging = self._ahead = 0.0
         self._filter = 2 * self._dt

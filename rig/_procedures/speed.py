@@ -97,5 +97,6 @@ class Speed(Procedure):
             unit("friction ({tau})"),
             {"measured": (speeds, friction), "fitted": (line, balance.friction(line))},
             points=("measured",),
+            rank=5,
         )
         return float(np.abs(speeds).min(initial=top))

@@ -82,5 +82,5 @@ class Swing(Procedure):
             self.note("At 0 V the motor brakes, so the viscous part includes its back-EMF.")
         series = {"angle": (t - t[0], q), "extremes": (swing.times - t[0], swing.extremes)}
         y = evidence.unit("angle ({q})")
-        self._draw("Free swing", "time (s)", y, series, points=("extremes",))
+        self._draw("Free swing", "time (s)", y, series, points=("extremes",), rank=1)
         return results

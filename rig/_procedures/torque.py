@@ -126,5 +126,7 @@ class Torque(Procedure):
         self, series: dict[str, Any], straying: np.ndarray, full: float, unit: str
     ) -> dict[str, Value]:
         y = self._evidence.unit("torque ({tau})")
-        self._draw("Torque at the joint", f"drive ({unit})", y, series, points=tuple(series))
+        self._draw(
+            "Torque at the joint", f"drive ({unit})", y, series, points=tuple(series), rank=4
+        )
         return {"torque_nonlinearity": Value(100 * float(np.abs(straying).max() / full))}

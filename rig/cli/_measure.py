@@ -1,15 +1,17 @@
-import contextlib
-import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rig._errors import RigError
-from rig._file.output import cannot_write, new_file, refuse_existing
+from rig._file.output import refuse_existing
 from rig.cli._options import Json, Overwrite, Port, Rig, Settings, Yes, load_rig
 from rig.cli._terminal import confirm, print_json, say
+
+if TYPE_CHECKING:
+    from rig._procedures.job import Job
+    from rig._procedures.sequence import Live, Operator
 
 _TESTS = (
     "speed, torque, response, breakaway, envelope, swing, resistance and backlash, unless some "
@@ -38,6 +40,18 @@ def command(
     junit: Annotated[
         Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML too.")
     ] = None,
+    serial: Annotated[
+        str, typer.Option("--serial", metavar="TEXT", help="The unit's serial number.")
+    ] = "",
+    operator: Annotated[
+        str, typer.Option("--operator", metavar="TEXT", help="Who is at the bench.")
+    ] = "",
+    batch: Annotated[
+        Path | None,
+        typer.Option(
+            "--batch", metavar="DIR", help="Ask for serial numbers, and test each into this folder."
+        ),
+    ] = None,
     yes: Yes = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -48,61 +62,73 @@ def command(
     With no port, the simulated plant is tested. Exit status 1: a limit was not met.
     """
     bench = load_rig(rig, settings)
+    single = {
+        "--serial": serial,
+        "--logs": logs,
+        "--out": out,
+        "--report": report,
+        "--junit": junit,
+    }
+    for flag in [flag for flag, value in single.items() if value and batch]:
+        raise RigError(f"{flag} is for one unit. Leave it out with --batch.")
     for path in filter(None, (out, report, junit)):
         refuse_existing(path, overwrite)
 
+    from gui._report.datasheet import write_datasheet
     from rig._file.paths import parse_settings
     from rig._loop.session import new_log_name
-    from rig._procedures.catalogue import choose_tests
-    from rig._procedures.junit import junit as as_junit
-    from rig._procedures.measured_rig import measured_text
-    from rig._procedures.sequence import Operator, connection_to, measure
+    from rig._procedures.job import Job, Outputs
+    from rig._procedures.sequence import Operator
 
-    chosen, limits = choose_tests(bench, tests or ())
-    folder = logs or new_log_name(bench).with_suffix("")
-    with contextlib.ExitStack() as stack:
-        _make_empty(folder)
-        stack.callback(_remove_if_empty, folder)
-        if connection := connection_to(bench, port):
-            stack.enter_context(connection)
-        else:
-            say("No port is given, so this tests the simulated plant, in virtual time.")
-        operator = Operator(say, confirm, yes or not connection, _show_time)
-        sheet = measure(bench, chosen, limits, connection, folder, operator)
-
-        from gui._report.datasheet import datasheet_sections
-        from gui._report.page import write_page
-
-        report, out = report or folder / "datasheet.html", out or folder / "rig.toml"
-        write_page(report, bench.name or rig.stem, datasheet_sections(sheet), overwrite)
-        summary = sheet.summary() | {"logs": str(folder), "report": str(report), "rig": str(out)}
-        texts = {folder / "datasheet.json": json.dumps(summary, indent=2) + "\n"}
-        texts |= {junit: as_junit(sheet)} if junit else {}
-        texts[out] = measured_text(sheet, parse_settings(settings or ()), out.parent)
-        for path, text in texts.items():
-            with new_file(path, overwrite) as draft:
-                draft.write_text(text, encoding="utf-8")
+    job = Job(bench, write_datasheet, tests or (), port, parse_settings(settings or ()))
+    person = Operator(say, confirm, yes, operator, _show_time if sys.stderr.isatty() else None)
+    if batch:
+        raise typer.Exit(_measure_batch(job, person, batch, as_json))
+    folder = logs or new_log_name(bench, suffix="")
+    sheet = job.measure(person, folder, serial, Outputs(report, out, junit, overwrite))
     if as_json:
-        print_json(summary)
+        print_json(sheet.summary())
     else:
-        print(f"{sheet.describe()}\n\nDatasheet  {report}\nRig file   {out}\nLogs       {folder}")
+        print(f"{sheet.describe()}\n\nDatasheet  {sheet.report}")
+        print(f"Rig file   {sheet.rig}\nLogs       {folder}")
     raise typer.Exit(sheet.exit_status)
 
 
-def _make_empty(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise RigError(f"{folder} is not empty. Choose another folder for the logs.")
-    except OSError as error:
-        raise cannot_write(folder, error) from None
+def _measure_batch(job: "Job", operator: "Operator", folder: Path, as_json: bool) -> int:
+    """Returns the highest exit status of any unit's latest test."""
+    from gui._report.batch import write_batch
+    from rig._loop.session import new_log_name
+    from rig._procedures.batch import read_batch
+
+    statuses: dict[str, int] = {}
+    for sheet in job.batch(operator, folder, _next_serial):
+        statuses[sheet.conditions.serial] = sheet.exit_status
+        if as_json:
+            print_json(sheet.summary())
+        else:
+            print(f"{sheet.describe()}\n{sheet.conditions.serial} is in {sheet.folder}\n")
+    if not statuses:
+        raise RigError("No unit was tested.")
+    batch, page = read_batch([folder]), new_log_name("batch", folder, ".html")
+    table = write_batch(page, batch)
+    (say if as_json else print)(f"{batch.describe()}\n\nReport  {page}\nTable   {table}")
+    return max(statuses.values())
 
 
-def _remove_if_empty(folder: Path) -> None:
-    with contextlib.suppress(OSError):
-        folder.rmdir()
+def _next_serial() -> str | None:
+    """A second scan of the last unit must not arm the motors while the next is being fitted."""
+    from rig._platform import discard_typed_ahead
+
+    sys.stdout.flush()
+    discard_typed_ahead()
+    question = "Fit the next unit, stand clear, and give its serial number (or `done`): "
+    print(question, end="", file=sys.stderr, flush=True)
+    line = sys.stdin.readline() if sys.stdin else ""
+    if not (line and sys.stdin.isatty()):
+        say("")
+    return line if line and line.strip().lower() != "done" else None
 
 
-def _show_time(t: float) -> None:
-    if sys.stderr.isatty() and t % 1 < 0.11:
-        print(f"  {t:.0f} s", end="\r", file=sys.stderr, flush=True)
+def _show_time(live: "Live") -> None:
+    if live.t % 1 < 0.11:
+        print(f"  {live.t:.0f} s", end="\r", file=sys.stderr, flush=True)

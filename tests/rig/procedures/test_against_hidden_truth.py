@@ -136,10 +136,10 @@ def test_endurance_sees_friction_grow():
     for growth in (0.0, 0.002):  # N m a second
         twin = twin_for(bench)
 
-        def wear(t, model=twin.plant.model, growth=growth):
-            model.joint[0].coulomb, model.joint[0].static = 0.04 + growth * t, 0.08
+        def wear(live, model=twin.plant.model, growth=growth):
+            model.joint[0].coulomb, model.joint[0].static = 0.04 + growth * live.t, 0.08
 
-        drifts.append(values(at_twin(bench, "endurance", twin=twin, progress=wear)))
+        drifts.append(values(at_twin(bench, "endurance", twin=twin, live=wear)))
     assert abs(drifts[0]["friction_drift"]) < 2 and drifts[1]["friction_drift"] > 10
 
 

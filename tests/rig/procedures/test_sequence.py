@@ -48,13 +48,13 @@ def test_ctrl_c_leaves_the_motors_off_and_the_data_saved(tmp_path):
     bench, driven = gearmotor(SLOW), []
     twin = twin_for(bench)
 
-    def interrupt(t):
-        if t > 2 and (tmp_path / "response.mcap").exists():
+    def interrupt(live):
+        if live.t > 2 and (tmp_path / "response.mcap").exists():
             driven.append(twin.plant.driven)
             signal.raise_signal(signal.SIGINT)
 
     names = ("speed", "response", "resistance")
-    sheet = at_twin(bench, *names, folder=tmp_path, twin=twin, progress=interrupt)
+    sheet = at_twin(bench, *names, folder=tmp_path, twin=twin, live=interrupt)
     assert driven == [True] and not twin.plant.enabled
     assert statuses(sheet) == {"speed": "done", "response": "stopped", "resistance": "skipped"}
     assert rig.read_log(tmp_path / "response.mcap")["t"][-1] > 2
@@ -65,10 +65,10 @@ def test_a_fault_ends_the_sequence_and_is_named():
     bench = gearmotor(SLOW)
     twin = twin_for(bench)
 
-    def shove(t):
-        twin.plant.push([20.0 * (t > 1)])
+    def shove(live):
+        twin.plant.push([20.0 * (live.t > 1)])
 
-    sheet = at_twin(bench, "speed", "resistance", twin=twin, progress=shove)
+    sheet = at_twin(bench, "speed", "resistance", twin=twin, live=shove)
     assert sheet.fault in ("speed", "travel") and sheet.exit_status == 3
     assert not twin.plant.enabled and not sheet.results
 
