@@ -10,7 +10,7 @@ from rig._model.parameters import VOLTAGE, describe
 from rig._procedures.statistics import Value
 from sim._fit.motion import gravity_torque
 from sim._fit.shooting import Shooting
-from sim._fit.unknowns import GIVEN, Values, is_zero, value_of, zero_key
+from sim._fit.unknowns import GIVEN, OWN_ZERO, Values, is_zero, value_of, zero_key
 
 _VAGUE = 0.5  # an interval past this share of a value, or of a size that matters, settles nothing
 _NUDGE = 1e-5
@@ -50,7 +50,9 @@ def estimates(
     def quantities(trial: Values) -> Values:
         keys = setup.in_file(trial)
         keys |= {zero_key(j): float(zero) for j, zero in enumerate(zeros + setup.zeros(trial))}
-        return {u.key: keys[u.key] for u in free} | combinations(setup.rig(trial))
+        return {u.key: keys[u.key] for u in free if u.term != OWN_ZERO} | combinations(
+            setup.rig(trial)
+        )
 
     centre, slopes = quantities(values), []
     for unknown in free:

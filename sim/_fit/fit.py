@@ -29,6 +29,7 @@ from sim._fit.windows import Scoring, Track, Windows, window_starts
 _WORK = 20_000  # integrator steps for one pass over the windows, which bounds the fit's time
 _FEWEST_WINDOWS = 64  # shared among the joints, however stiff the model
 _FINALLY = 5  # times as many windows, once the terms are chosen
+_MOST_ZEROED = 6  # runs. Among more, the errors of zeroing cancel
 
 Runs = dict[str, list[Recording]]  # by what they are used for
 Progress = Callable[[float, str], None]
@@ -105,6 +106,7 @@ def fit(
     failures = [text for fails, text in found if fails]
     failures += poor_scores(scores, setup, error_unit(bench))
     notes += _of_angles(replace(angles, zeros=angles.zeros + rest.zeros))
+    notes += _of_own_zeros(setup, law.values())
     notes += [text for fails, text in found if not fails] + failures
     tell(1.0, "Done")
     assumed = [key for key in setup.given if key not in parameters]
@@ -124,7 +126,9 @@ def _setup(
 ) -> Setup:
     metered = tuple(j for j in runs[0].current if all(j in r.current for r in runs))
     motion = motion_of(_search_tracks(runs, scoring))
-    return Setup(bench, common_drives([*runs, *alike]), metered, motion)
+    foreign = list(dict.fromkeys(r.name for r in runs if r.foreign))  # ours are homed finely
+    zeroed = foreign if len(foreign) <= _MOST_ZEROED else []
+    return Setup(bench, common_drives([*runs, *alike]), metered, motion, zeroed=zeroed)
 
 
 def _search(
@@ -176,6 +180,19 @@ def _of_angles(angles: Angles) -> list[str]:
         for j, zero in enumerate(angles.zeros)
         if zero
     ]
+
+
+def _of_own_zeros(setup: Setup, values: Values) -> list[str]:
+    found = {run: setup.zeros(values, run) for run in setup.zeroed}
+    listed = [
+        f"{run} by {' and '.join(f'{zero:.2g}' for zero in zeros)} rad"
+        for run, zeros in found.items()
+        if zeros.any()
+    ]
+    return [
+        f"The angle's zero is slightly off, as when friction holds a hanging link: in "
+        f"{', in '.join(listed)}. The fitted values allow for that, and the scores do not."
+    ] * bool(listed)
 
 
 def _too_little(name: str) -> RigError:

@@ -14,6 +14,7 @@ from sim._fit.unknowns import (
     GIVEN,
     LOAD,
     OFFSET,
+    OWN_ZERO,
     QUADRATIC,
     STRIBECK,
     ZERO,
@@ -29,6 +30,7 @@ _MARGINS = {
     LOAD: (-0.1, -0.1),  # all gears have it, so it stays if it is seen and does no clear harm
     ZERO: (0.15, 0.5),
     OFFSET: (0.2, 0.55),  # the less likely of two causes that look alike
+    OWN_ZERO: (0.1, 0.1),
     DEAD_BAND: (0.02, 0.1),
     STRIBECK: (0.15, 0.4),
     QUADRATIC: (0.5, 0.5),  # it does the most harm beyond the speeds recorded
@@ -42,6 +44,8 @@ _ROUNDS: tuple[list[tuple[str, ...]], ...] = (
     [(STRIBECK,), (QUADRATIC,)],
     # Again, since a missing term may have hidden the gain.
     [(GIVEN,), (ZERO,), (OFFSET,), (LOAD,), (STRIBECK,), (QUADRATIC,)],
+    # Last, so that it hides no zero or offset which the runs share.
+    [(OWN_ZERO,), (OWN_ZERO, LOAD)],
 )
 _PROMISING = 1.5  # times the better start's error: a start within this is followed too
 _SEEN = 0.02  # of the power

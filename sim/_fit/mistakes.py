@@ -170,6 +170,8 @@ def _units(setup: Setup) -> Iterator[tuple[Motion, str]]:
         ("", 2, placed, times % "about half of the angle"),
         ("", 1 / 2, span > 1, times % "about twice the angle"),
         ("", 1 / 4, span > 2, times % "about four times the angle"),
+        # Any unit that makes the angles small explains much, so these keep it from the blame.
+        *(("", 1 / k, span > k / 2, times % f"roughly {k} times the angle") for k in (8, 16, 32)),
     ):
         if names := [f"q{j + 1}" for j in np.flatnonzero(placed & which)]:
             flags = " ".join(f"--column {name}=NAME:{flag}" for name in names)

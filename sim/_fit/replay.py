@@ -132,9 +132,9 @@ def replay(
 ) -> np.ndarray:
     """Each joint's position, then its motor's charge, then its twist, after every step.
 
-    `bench` comes from `as_driven`. Positions are as recorded: each reads its one of `zeros` when
-    its joint is at 0. A `hasty` replay takes longer steps, of a fixed length,
-    for a search.
+    `bench` comes from `as_driven`. Positions are as recorded: when a joint is at 0, it reads
+    `zeros`, by window and joint. A `hasty` replay takes longer steps, of a fixed length, for a
+    search.
     """
     parameters = describe(bench)
     world = surroundings(bench, parameters)
@@ -148,19 +148,21 @@ def replay(
         (body.free_shaft and joint.encoder.on == "motor", j in windows.gauged)
         for j, (body, joint) in enumerate(zip(world.body, bench.joint, strict=True))
     ]
-    out = np.empty((len(windows), windows.steps, 3 * len(bench.joint)))
+    n, first = len(bench.joint), (windows.state if states is None else states).copy()
+    first[:, :n] -= zeros
+    out = np.empty((len(windows), windows.steps, 3 * n))
     _replay(
         parameters.array,
         np.tile(world.flat, len(windows)).view(World.dtype),
         integrator_address(),
         np.array(encoders, float),
-        (windows.state if states is None else states) - np.pad(zeros, (0, 3 * len(zeros))),
+        first,
         windows.effort(bench.sim.delay),
         windows.enabled,
         windows.step,
         out,
     )
-    out[..., : len(zeros)] += zeros
+    out[..., :n] += zeros[:, None]
     return out
 
 

@@ -91,7 +91,7 @@ def _predict(rig: Bench, track: Track, scoring: Scoring) -> Prediction:
     ahead = scoring.step * np.arange(1, steps + 1)[:, None]
     for first in range(0, len(starts), _CHUNK):
         windows = Windows(starts[first : first + _CHUNK], steps)
-        q = replay(rig, windows, np.zeros(n))[..., :n]
+        q = replay(rig, windows, np.zeros((len(windows), n)))[..., :n]
         squares.append(np.square(q - windows.q).mean(axis=1))
         first_q, _, speed, _ = np.split(windows.state[:, None], 4, axis=2)
         moved = windows.q - first_q

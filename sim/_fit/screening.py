@@ -39,7 +39,11 @@ def read_screened(
         if whole.clamped:
             reasons.append(f"{whole.name} was recorded with a shaft held")
         elif not pieces:
-            reasons.append(f"{whole.name} has no unbroken stretch over {shortest:.3g} s")
+            reason = f"{whole.name} has no unbroken stretch over {shortest:.3g} s"
+            if whole.foreign and np.ptp(whole.t) <= shortest:
+                lasts = f"Its {len(whole.t)} rows last {np.ptp(whole.t):.3g} s"
+                reason += f". {lasts}: if the run was longer, the scale of t is wrong"
+            reasons.append(reason)
         elif not moving:
             reasons.append(f"{whole.name} has no excitation: no joint moves by more than noise")
         else:

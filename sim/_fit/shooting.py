@@ -38,8 +38,7 @@ class Point(NamedTuple):
 
 def whole_runs(windows: Windows) -> list[np.ndarray]:
     """The windows of each run that can be left out."""
-    names = [track.name for track, _ in windows.starts]
-    runs = np.unique(names, return_inverse=True)[1] % _FOLDS
+    runs = windows.runs[1] % _FOLDS
     wholes = [np.flatnonzero(runs == k) for k in np.unique(runs)]
     return [whole for whole in wholes if len(whole) <= _MOST_LEFT_OUT * len(runs)]
 

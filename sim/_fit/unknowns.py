@@ -26,8 +26,10 @@ Values = dict[str, float]  # by dotted key
 OFFSET, LOAD, STRIBECK = "torque offset", "load-dependent friction", "Stribeck friction"
 QUADRATIC, DEAD_BAND, ZERO = "quadratic drag", "dead band", "the angle's zero"
 GIVEN = "other values for the given masses and constants"
+OWN_ZERO = "each run's own zero"  # it keeps the other values true, and is no part of the model
 BASE = "the links, the delay, and viscous and Coulomb friction"
 _LONGEST_DELAY = 0.1  # s
+_ZEROING = 0.03  # rad: about how far from plumb friction holds a link that is zeroed as it hangs
 _SPRING_RANGE = 20.0  # times the stiffness in the rig file, either way
 
 
@@ -43,8 +45,9 @@ class Unknown:
     absurd: float | None = None  # a bound that no real rig ends on
 
 
-def zero_key(joint: int) -> str:
-    return f"joint.{joint + 1}.angle_zero"
+def zero_key(joint: int, run: str = "") -> str:
+    """Of the zero that all runs share, or of one run's own difference from it."""
+    return f"{run}{':' * bool(run)}joint.{joint + 1}.angle_zero"
 
 
 def is_zero(key: str) -> bool:
@@ -69,17 +72,20 @@ class Setup:
     motion: Motion
     keep: Collection[str] = ()
     moved: Collection[int] = ()  # the joints whose zero was found elsewhere, and taken off
+    zeroed: Collection[str] = ()  # the runs that may each have been zeroed anew
 
     def rig(self, values: Mapping[str, float]) -> Bench:
         return varied(self._bare, self.in_file(values))
 
-    def zeros(self, values: Mapping[str, float]) -> np.ndarray:
-        return np.array([values.get(zero_key(j), 0.0) for j in range(len(self.drives))])
+    def zeros(self, values: Mapping[str, float], run: str = "") -> np.ndarray:
+        return np.array([values.get(zero_key(j, run), 0.0) for j in range(len(self.drives))])
 
     def replay(
         self, values: Mapping[str, float], windows: Windows, states: np.ndarray | None = None
     ) -> np.ndarray:
-        return replay(self.rig(values), windows, self.zeros(values), states, hasty=True)
+        names, runs = windows.runs
+        zeros = self.zeros(values) + np.array([self.zeros(values, name) for name in names])[runs]
+        return replay(self.rig(values), windows, zeros, states, hasty=True)
 
     def in_file(self, values: Mapping[str, float]) -> Values:
         """The values as the rig file has them, where `static` is the whole and no excess."""
@@ -130,6 +136,10 @@ class Setup:
         for j in self.placed:
             term = BASE if j in self.moved else ZERO
             found.append(Unknown(zero_key(j), 0.0, 0.1, -math.inf, term=term))
+            found += [
+                Unknown(zero_key(j, run), 0.0, _ZEROING, -math.inf, term=OWN_ZERO, spread=1)
+                for run in self.zeroed
+            ]
         if self.motion.effort.any():
             longest = min(_LONGEST_DELAY, 1000 * self.bench.loop.period)
             found.append(

@@ -118,6 +118,8 @@ def _sizes(setup: Setup, values: Values) -> Iterator[Finding]:
             shown += f" and {weight:.3g} times the gravity torque"
         alike = min(factor, _factor(weight, 1.0)) if (weight > 1) == (ratio > 1) else 1.0
         check = f"check the scale of {_signals(setup, j)}, and that file's masses."
+        if olds.get(key) and _factor(weight, 1.0) < _ODD:  # only time scales inertia alone
+            check = "check the scale of t, and that file's inertias, with the rotor's."
         if factor > _WRONG_INERTIA or alike > _WRONG:
             yield (
                 True,

@@ -139,6 +139,11 @@ class Windows:
         return len(self.starts)
 
     @cached_property
+    def runs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The names of the runs, and which of them each window is from."""
+        return np.unique([track.name for track, _ in self.starts], return_inverse=True)
+
+    @cached_property
     def doubt(self) -> np.ndarray:
         """How far each first state may be from the true one: what the filter took away there."""
         spreads = []

@@ -118,6 +118,16 @@ def test_the_zero_is_found_and_no_offset_is_invented(save, zero):
     assert result.prediction_rmse < 0.005
 
 
+def test_runs_that_were_each_zeroed_as_they_hung_give_the_true_friction(save):
+    fast, slow = swing(SHORT), swing(SHORT, parts=((0.5, 1.7), (0.1, 5.3)))
+    runs = [save(fast | {"q1": fast["q1"] + 0.03}), save(slow | {"q1": slow["q1"] - 0.02}, "b.csv")]
+    result = rig.fit(rough_pendulum(), runs)
+    assert value(result, "friction.coulomb") == approx(COULOMB, rel=0.03)
+    assert value(result, "friction.viscous") == approx(VISCOUS, rel=0.05)
+    assert result.bench.joint[0].motor.torque_offset == 0
+    assert "b.csv by -0.02" in result.notes[-1]
+
+
 def test_absolute_angles_are_taken_as_such(save):
     data = arm(SHORT[:1000])
     result = rig.fit(rough_arm(), save(data | {"q2": data["q1"] + data["q2"]}))
