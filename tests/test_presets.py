@@ -31,10 +31,15 @@ def test_a_preset_keeps_to_its_recorded_run(name):
 
     # A hunting rig's recorded metrics must lie among those of its nearest neighbours.
     runs, more = [now["metrics"]], neighbours(bench) if name in HUNTING else iter(())
+    # The record is one draw of that chaos, so an error may lie half a count outside the others.
+    slack = bench.resolution(0) / 2 if name in HUNTING else 1e-9
+    expected = {
+        key: pytest.approx(x, rel=0.02, abs=slack if "error" in key else 1e-9, nan_ok=True)
+        for key, x in then["metrics"].items()
+    }
     while True:
         spans = {key: [run[key] for run in runs] for key in then["metrics"]}
         nearest = {k: nearest_among(spans[k], x) for k, x in then["metrics"].items()}
-        expected = pytest.approx(then["metrics"], rel=0.02, abs=1e-9, nan_ok=True)
         if nearest == expected or (another := next(more, None)) is None:
             break
         runs.append(another)

@@ -15,8 +15,8 @@ from sim._fit.unknowns import GIVEN, OWN_ZERO, Values, is_zero, value_of, zero_k
 _VAGUE = 0.5  # an interval past this share of a value, or of a size that matters, settles nothing
 _NUDGE = 1e-5
 # Shares of a value for the method's own error, which no scatter shows: its long steps, and the
-# blows across a backlash. Those also repeat from stretch to stretch, and so hide half the scatter.
-_METHOD, _BLOWS, _BLOWS_ON_FRICTION, _HIDDEN = 3e-4, 3e-3, 0.015, 2.0
+# blows across a backlash, which tell most on inertia and friction.
+_METHOD, _BLOWS, _BLOWS_ON_MECHANICS = 3e-4, 1e-3, 5e-3
 _UNITS = {
     "angle_zero": "rad",
     "gravity_torque": "N m",
@@ -45,7 +45,7 @@ def estimates(
     if len(free) < len(law.free):
         law = Shooting(setup, law.windows, free, values, law.best.states)
     loose = any(joint.motor and joint.motor.backlash for joint in setup.bench.joint)
-    deviations = law.deviations() * (_HIDDEN if loose else 1.0)
+    deviations = law.deviations()
 
     def quantities(trial: Values) -> Values:
         keys = setup.in_file(trial)
@@ -62,7 +62,10 @@ def estimates(
         slopes.append([(nudged[name] - value) / nudge for name, value in centre.items()])
     spreads = dict(zip(centre, (deviations @ np.array(slopes)).T, strict=True))
 
-    shares = {name: _BLOWS_ON_FRICTION if ".friction." in name else _BLOWS for name in centre}
+    shares = {
+        name: _BLOWS_ON_MECHANICS if ".friction." in name or name.endswith("inertia") else _BLOWS
+        for name in centre
+    }
     shares = shares if loose else dict.fromkeys(centre, _METHOD)
     sizes, found = {u.key: u.size for u in free}, {}
     sizes = {name: max(abs(value), sizes.get(name, 0.0)) for name, value in centre.items()}

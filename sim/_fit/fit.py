@@ -29,6 +29,7 @@ from sim._fit.windows import Scoring, Track, Windows, window_starts
 _WORK = 20_000  # integrator steps for one pass over the windows, which bounds the fit's time
 _FEWEST_WINDOWS = 64  # shared among the joints, however stiff the model
 _FINALLY = 5  # times as many windows, once the terms are chosen
+_COARSE, _FINE = 2.0, 0.5  # the search's steps, in the score's
 _MOST_ZEROED = 6  # runs. Among more, the errors of zeroing cancel
 
 Runs = dict[str, list[Recording]]  # by what they are used for
@@ -136,21 +137,39 @@ def _search(
 ) -> tuple[Shooting, list[Trial]]:
     """Choose the terms on a sample of the windows, and then fit them on more."""
     tracks = _search_tracks(runs[FITTED], scoring)
-    most = round(_WORK * min(hasty_step(setup.rig(start)), tracks[0].step) / scoring.window)
-    most = max(most, _FEWEST_WINDOWS // len(setup.drives))
+    longest = hasty_step(setup.rig(start))
+
+    def affordable(tracks: Sequence[Track]) -> int:
+        most = round(_WORK * min(longest, tracks[0].step) / scoring.window)
+        return max(most, _FEWEST_WINDOWS // len(setup.drives))
+
     slow = replace(scoring, min_speed=min(scoring.min_speed, 0.1 * peak_speed(tracks)))
-    windows, more = _spread(tracks, slow, most), _spread(tracks, slow, _FINALLY * most)
+    windows = _spread(tracks, slow, affordable(tracks))
     others = [Track(recording, scoring) for recording in runs.get(VALIDATION, ())]
-    validation = _spread(others, suited(scoring, others), 3 * most) if others else None
+    validation = (
+        _spread(others, suited(scoring, others), 3 * affordable(tracks)) if others else None
+    )
     law, trials = choose_law(
         setup, windows, start, validation, lambda share, stage: tell(0.1 + 0.7 * share, stage)
     )
     tell(0.8, "Refining the chosen terms")
-    if len(more) > len(windows):
+    if fine := _minds_dither(setup.rig(law.values())):
+        tracks = _search_tracks(runs[FITTED], scoring, _FINE)
+    more = _spread(tracks, slow, _FINALLY * affordable(tracks))
+    if fine or len(more) > len(windows):
         finer = Shooting(setup, more, law.free, law.values())
         law = law if finer.diverged else finer
     law.solve(tries=2)
     return law, trials
+
+
+def _minds_dither(rig: Bench) -> bool:
+    """Whether a voltage that dithers acts unlike its mean, which a long step would take for it.
+
+    A dead band and the gears' loss both follow its size, and friction would make up for them.
+    """
+    motors = [joint.motor for joint in rig.joint if joint.motor]
+    return any(m.mode == "voltage" and (m.dead_band or m.gear_efficiency < 1) for m in motors)
 
 
 def _scored(bench: Bench, runs: Sequence[Recording], scoring: Scoring, use: str) -> Score:
@@ -219,8 +238,10 @@ def _checked_keys(keys: Sequence[str], setup: Setup) -> list[str]:
     return list(keys)
 
 
-def _search_tracks(recordings: Sequence[Recording], scoring: Scoring) -> list[Track]:
-    return [Track(recording, scoring, search=True) for recording in recordings]
+def _search_tracks(
+    recordings: Sequence[Recording], scoring: Scoring, steps: float = _COARSE
+) -> list[Track]:
+    return [Track(recording, scoring, steps * scoring.step) for recording in recordings]
 
 
 def _spread(tracks: Sequence[Track], scoring: Scoring, most: int) -> Windows:

@@ -28,6 +28,7 @@ QUADRATIC, DEAD_BAND, ZERO = "quadratic drag", "dead band", "the angle's zero"
 GIVEN = "other values for the given masses and constants"
 OWN_ZERO = "each run's own zero"  # it keeps the other values true, and is no part of the model
 BASE = "the links, the delay, and viscous and Coulomb friction"
+_CONSTANTS = {"voltage": ("torque_constant", "resistance"), "current": ("torque_constant",)}
 _LONGEST_DELAY = 0.1  # s
 _ZEROING = 0.03  # rad: about how far from plumb friction holds a link that is zeroed as it hangs
 _SPRING_RANGE = 20.0  # times the stiffness in the rig file, either way
@@ -203,11 +204,15 @@ class Setup:
     def _anchor(self) -> str | None:
         """The key that sets the scale of all torques, where no signal and no other key does."""
         active = [j for j, effort in enumerate(self.motion.effort) if effort.any()]
-        if any(self.drives[j] == "torque" or j in self.metered for j in active):
+        if any(j in self.metered or self._constants(j) <= {*self.keep} for j in active):
             return None
         if self._weighed:
             return self._weighed
         return None if active and not self.guesses else self._inertia_key(len(self.drives) - 1)
+
+    def _constants(self, j: int) -> set[str]:
+        """The keys that turn this joint's recorded effort into a torque."""
+        return {f"joint.{j + 1}.motor.{name}" for name in _CONSTANTS.get(self.drives[j] or "", ())}
 
     @cached_property
     def _weighed(self) -> str | None:
@@ -279,8 +284,7 @@ class Setup:
             size, term = inertia / motor.gear_ratio**2, BASE if apart else GIVEN
             least = 1e-3 * size * motor.yields
             yield Unknown(f"{path}.rotor_inertia", motor.rotor_inertia, size, least, term=term)
-        names = {"voltage": ("torque_constant", "resistance"), "current": ("torque_constant",)}
-        for name in names.get(drive or "", ()):
+        for name in _CONSTANTS.get(drive or "", ()):
             key = f"{path}.{name}"
             weighed = name == "torque_constant" and self._anchor and self._anchor == self._weighed
             term = BASE if key in self.guesses or j in self.metered or weighed else GIVEN

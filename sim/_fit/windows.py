@@ -67,14 +67,14 @@ def _by_joint(signals: Mapping[int, np.ndarray], recording: Recording) -> np.nda
 
 
 class Track:
-    """One unbroken recording on an even clock, as the score takes it or for the `search`.
+    """One unbroken recording on an even clock, as the score takes it or for the search.
 
-    The search takes steps twice as long, and uses a run to its very ends, since a step response
-    is all at the start.
+    The search gives its own `step`. It uses a run to its very ends, since a step response is all
+    at the start.
     """
 
-    def __init__(self, recording: Recording, scoring: Scoring, search: bool = False) -> None:
-        self.name, self.step = recording.name, scoring.step * (2 if search else 1)
+    def __init__(self, recording: Recording, scoring: Scoring, step: float | None = None) -> None:
+        self.name, self.step, search = recording.name, step or scoring.step, step is not None
         step, cutoff, t = self.step, scoring.cutoff, recording.t - recording.t[0]
         self.unsettled = round(scoring.trim / step)  # rows at each end
         self.trim = 0 if search else self.unsettled

@@ -128,6 +128,14 @@ def test_runs_that_were_each_zeroed_as_they_hung_give_the_true_friction(save):
     assert "b.csv by -0.02" in result.notes[-1]
 
 
+def test_kept_motor_constants_set_the_scale_and_so_give_the_arm(save):
+    keep = ["joint.1.motor.resistance", "joint.1.motor.torque_constant"]
+    true_arm = sketch_rig().joint[0].arm
+    bench = sketch_rig({"joint.1.com": 0.8 * true_arm})
+    result = rig.fit(bench, save(SKETCH), columns=COLUMNS, keep=keep)
+    assert value(result, "com") == approx(true_arm, rel=0.02)
+
+
 def test_absolute_angles_are_taken_as_such(save):
     data = arm(SHORT[:1000])
     result = rig.fit(rough_arm(), save(data | {"q2": data["q1"] + data["q2"]}))
