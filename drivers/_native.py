@@ -27,9 +27,9 @@ class Native(Driver):
 
     default_baud: ClassVar[int | None] = 500_000
 
-    board: Literal["uno", "nano", "nano-old", "mega", "leonardo", "micro", "generic"] | None = (
-        parameter(None, doc="The board that `rig firmware` builds for")
-    )
+    board: (
+        Literal["uno", "nano", "nano-old", "mega", "leonardo", "micro", "pico", "generic"] | None
+    ) = parameter(None, doc="The board that `rig firmware` builds for")
     bridge: Literal["pwm-dir", "vnh5019"] | None = parameter(
         None, doc="The kind of H-bridge that is wired to it"
     )

@@ -62,14 +62,15 @@ def cached(suffix: str, inputs: Iterable[str], make: Callable[[Path], Path]) -> 
 
 
 def build(wiring: Wiring) -> Path:
-    """The firmware as an Intel hex file."""
-    fqbn = wiring.board.fqbn
+    """The firmware as an Intel hex file, or for a Pico as a UF2 file."""
+    fqbn, pico = wiring.board.fqbn, wiring.board.is_pico
+    suffix = ".uf2" if pico else ".hex"
 
     def make(work: Path) -> Path:
         main, out = sketch.write(wiring, work / "firmware"), work / "out"
         out.mkdir()
         command: list[object]
-        if has_builder():
+        if has_builder() and not pico:
             command = ["arduino-builder", "-compile", "-fqbn", fqbn, "-build-path", out]
             command += [word for folder in _HARDWARE for word in ("-hardware", folder)]
             command += ["-tools", Path(shutil.which("avr-g++") or "").parent]
@@ -77,15 +78,20 @@ def build(wiring: Wiring) -> Path:
             command += ["-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"]
         elif shutil.which("arduino-cli"):
             command = ["arduino-cli", "compile", "--fqbn", fqbn, "--build-path", out]
+        elif pico:
+            raise RigError(
+                "Building for a Pico needs arduino-cli with the arduino-pico core (rp2040:rp2040). "
+                "Or use the Arduino IDE."
+            )
         else:
             raise RigError(
                 "Building the firmware needs arduino-cli with its arduino:avr core, or on Debian "
                 f"and Ubuntu: apt install {PACKAGES} avrdude. Or use the Arduino IDE."
             )
         run([*command, main], "The firmware did not build.")
-        return out / "firmware.ino.hex"
+        return out / f"firmware.ino{suffix}"
 
-    return cached(".hex", [fqbn, *sketch.files(wiring, "firmware").values()], make)
+    return cached(suffix, [fqbn, *sketch.files(wiring, "firmware").values()], make)
 
 
 def check_upload(wiring: Wiring, port: str) -> None:
@@ -97,11 +103,11 @@ def check_upload(wiring: Wiring, port: str) -> None:
 
 
 def upload(wiring: Wiring, image: Path, port: str) -> None:
-    """Write a hex file through the board's bootloader, and verify it."""
+    """Write the firmware through the board's bootloader."""
     board = wiring.board
     failure = f"The upload to {port} failed. Check driver.board, and close other users of the port."
     command: list[object]
-    if shutil.which("avrdude"):
+    if shutil.which("avrdude") and not board.is_pico:
         protocol, baud = board.upload
         if protocol == "avr109":
             port = _enter_bootloader(port)

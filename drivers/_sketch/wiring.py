@@ -1,10 +1,12 @@
 """Which pin does what, for the board, bridge and sensors that a rig file names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from drivers._board_sensors import parts_of
 from drivers._joints import refuse_more_joints
 from drivers._native import Native
+from drivers._sketch.boards import BOARDS, PART_LINES, Board, Pins
 from drivers._wire.handshake import check_integers
 from drivers._wire.messages import SLOTS
 from rig._device.driver import Driver
@@ -13,104 +15,111 @@ from rig._file.bench import Bench
 from rig._file.plugins import create
 
 VNH5019_SENSOR = 0.14  # V/A
-ANALOG_VOLTS = 5.0
-EDGE_RATE = 25_000  # a second, on each encoder at once
 _UART_RATE = 2e6  # baud; a 16 MHz AVR divides this by a whole number
 _BAUD_TOLERANCE = 0.025
 _FASTEST_BAUD = 1e6
-
-Pair = tuple[str | None, ...]  # a pin for each joint
-
-
-class Board(NamedTuple):
-    fqbn: str  # as the Arduino tools name it
-    chip: str
-    upload: tuple[str, int]  # the bootloader's protocol, as avrdude names it, and its baud
-    encoder_a: Pair
-    encoder_b: Pair
-    encoder_index: Pair
-    e_stop: str = "A3"
-
-
-_UNO = Board(
-    "arduino:avr:uno", "atmega328p", ("arduino", 115200), ("D3", "A4"), ("D5", "A5"), ("D11", "A2")
-)
-_MEGA = Board(
-    "arduino:avr:mega:cpu=atmega2560",
-    "atmega2560",
-    ("wiring", 115200),
-    ("D18", "D20"),
-    ("D19", "D21"),
-    ("A4", "A5"),
-)
-_LEONARDO = Board(
-    "arduino:avr:leonardo",
-    "atmega32u4",
-    ("avr109", 57600),
-    ("D0", "D3"),
-    ("D1", "D11"),
-    ("A4", "A5"),
-)
-BOARDS = {
-    "uno": _UNO,
-    "nano": _UNO._replace(fqbn="arduino:avr:nano:cpu=atmega328"),
-    "nano-old": _UNO._replace(fqbn="arduino:avr:nano:cpu=atmega328old", upload=("arduino", 57600)),
-    "mega": _MEGA,
-    "leonardo": _LEONARDO,
-    "micro": _LEONARDO._replace(fqbn="arduino:avr:micro"),
-    "generic": _MEGA,  # the one on which that layer is tested
-}
+_UPLOAD_BAUD = 1200  # closing a USB board's port at this rate starts its bootloader
 
 
 @dataclass(frozen=True)
 class Wiring:
-    """The bridge's pins are those of the dual VNH5019 shield, whichever bridge it is."""
+    """A rig of one joint still has two slots, as the protocol's plain messages do."""
 
     name: str  # of the board
     bridge: str
     baud: int
     joints: int
-    motors: tuple[bool, ...]
-    index: Pair
-    current: Pair
+    motors: tuple[bool, ...]  # for each slot
+    index: Pins
+    diagnostic: Pins
+    current: Pins
+    supply: str | None
+    parts: dict[str, tuple[str, ...]]  # each sensor's pins, in the order of PART_LINES
     current_sensor: float | None  # V/A of a signed sensor
     supply_divider: float | None
-
-    pwm = ("D9", "D10")
-    bridge_a = ("D2", "D7")  # INA, or DIR
-    bridge_b = ("D4", "D8")  # INB, or EN
-    diagnostic = ("D6", "D12")
-    lamp = "D13"
 
     @property
     def board(self) -> Board:
         return BOARDS[self.name]
 
     @property
+    def slots(self) -> int:
+        return len(self.motors)
+
+    @property
     def vnh5019(self) -> bool:
         return self.bridge == "vnh5019"
 
     @property
-    def supply(self) -> str | None:
-        return "A2" if self.supply_divider else None
+    def encoders(self) -> list[tuple[str, str, str | None]]:
+        """The A, B and index of each slot, and then of a second encoder that has no slot."""
+        lines = list(zip(self.board.encoder_a, self.board.encoder_b, self.index, strict=False))
+        if self.board.is_pico and (second := self.parts.get("quadrature")):
+            lines.append((second[0], second[1], None))
+        return lines
 
     def connections(self) -> list[tuple[str, str]]:
         """Each pin in use, and what to wire it to."""
+        board = self.board
         a, b = ("INA", "INB") if self.vnh5019 else ("DIR", "EN, if it has one")
         rows: list[tuple[str | None, str]] = []
         for i in range(self.joints):
             motor, encoder = f"bridge {i + 1}", f"encoder {i + 1}"
             if self.motors[i]:
-                rows += [(self.pwm[i], f"{motor} PWM, with 10 kohm to ground")]
-                rows += [(self.bridge_a[i], f"{motor} {a}"), (self.bridge_b[i], f"{motor} {b}")]
-                rows += [(self.diagnostic[i], f"{motor} EN/DIAG")] * self.vnh5019
+                rows += [(board.pwm[i], f"{motor} PWM, with 10 kohm to ground")]
+                rows += [(board.bridge_a[i], f"{motor} {a}"), (board.bridge_b[i], f"{motor} {b}")]
+                rows += [(self.diagnostic[i], f"{motor} EN/DIAG")]
                 sensor = f"current sensor {i + 1}" if self.current_sensor else f"{motor} CS"
                 rows += [(self.current[i], sensor)]
-            rows += [(self.board.encoder_a[i], f"{encoder} A")]
-            rows += [(self.board.encoder_b[i], f"{encoder} B"), (self.index[i], f"{encoder} index")]
+            rows += [(board.encoder_a[i], f"{encoder} A")]
+            rows += [(board.encoder_b[i], f"{encoder} B"), (self.index[i], f"{encoder} index")]
         rows += [(self.supply, "the motor supply, through its divider")]
-        rows += [(self.board.e_stop, "E-STOP: a normally closed switch to ground")]
+        for part, pins in self.parts.items():
+            rows += zip(pins, PART_LINES[part], strict=True)
+        rows += [(board.e_stop, "E-STOP: a normally closed switch to ground")]
         return [(pin, use) for pin, use in rows if pin]
+
+
+class _FreePins:
+    """Hands out the pins that a rig may or may not need. Each use gets its usual pin if it can."""
+
+    def __init__(self, bench: Bench, name: str, slots: int) -> None:
+        self._bench, self._name, self.board = bench, name, (board := BOARDS[name])
+        fixed = (board.encoder_a, board.encoder_b, board.pwm, board.bridge_a, board.bridge_b)
+        self._used = {pin for pins in fixed for pin in pins[:slots]}
+
+    def take(self, key: str, usual: Sequence[str], others: Sequence[Sequence[str]]) -> list[str]:
+        """The usual pins, or else the first of the other sets that is free."""
+        for pins in (usual, *others):
+            if pins and self._used.isdisjoint(pins):
+                self._used.update(pins)
+                return list(pins)
+        lacks = (
+            "has no pins left for it"
+            if others or not usual
+            else f"needs {usual[0]} for it, which is taken"
+        )
+        larger = "" if self._name in ("mega", "pico") else ", or use a Mega or a Pico"
+        raise self._bench._error(key, f"the {self._name} {lacks}. Remove something{larger}.")
+
+    def one(self, key: str, usual: Sequence[str], others: Sequence[str]) -> str:
+        """Only a Pico can move an index, a current or the supply to another pin."""
+        return self.take(key, usual, [[pin] for pin in others if self.board.is_pico])[0]
+
+    def for_part(self, key: str, part: str, joints: int) -> tuple[str, ...]:
+        board, usual = self.board, list(PART_LINES[part].values())
+        if part == "thermistor":
+            return tuple(self.take(key, (), [[pin] for pin in reversed(board.analog)]))
+        if part in ("hx711", "as5047"):
+            others = [[pin] for pin in board.spare]
+            return tuple(self.take(key, [pin] * board.is_pico, others)[0] for pin in usual)
+        if board.is_pico:  # I2C has its own pins, and PIO takes any two in a row
+            pairs = [(f"GP{k}", f"GP{k + 1}") for k in (20, 26, 27) if part == "quadrature"]
+            return tuple(self.take(key, usual, pairs))
+        if part == "quadrature" and joints == 1:
+            return board.encoder_a[1], board.encoder_b[1]
+        lacks = "counts only two encoders" if part == "quadrature" else "cannot read an AS5600"
+        raise self._bench._error(key, f'the {self._name} {lacks}. Use driver.board = "pico".')
 
 
 def wiring_of(bench: Bench, *, emulated: bool = False) -> Wiring:
@@ -118,37 +127,77 @@ def wiring_of(bench: Bench, *, emulated: bool = False) -> Wiring:
     driver = create(bench, "driver", Driver)
     if not isinstance(driver, Native):
         raise bench._error("driver.kind", 'our firmware is for kind = "native". Change it.')
-    refuse_more_joints(bench, SLOTS, "our firmware")
+    name = driver.board or ("uno" if len(bench.joint) <= SLOTS else "pico")
+    board, bridge = BOARDS[name], driver.bridge or "pwm-dir"
+    refuse_more_joints(bench, len(board.pwm), f"our firmware on the {name}")
     for key, choices in (("board", BOARDS), ("bridge", ("pwm-dir", "vnh5019"))):
         if getattr(driver, key) is None and not emulated:
             raise bench._error(f"driver.{key}", f"is missing. {suggest('', choices)}")
-    _check_motors(bench, driver)
+    _check_motors(bench, driver, board)
     check_integers(bench)
-    name, bridge = driver.board or "uno", driver.bridge or "pwm-dir"
-    joints = [*bench.joint, None][:SLOTS]
+    wiring = _wired(bench, driver, name, bridge)
+    _check_baud(bench, wiring)
+    return wiring
+
+
+def _wired(bench: Bench, driver: Native, name: str, bridge: str) -> Wiring:
+    n, board, sensors = len(bench.joint), BOARDS[name], parts_of(bench)
+    joints = [*bench.joint, None][: max(n, SLOTS)]
     motors = tuple(bool(joint and joint.motor) for joint in joints)
-    sensed = bool(driver.current_sensor) or bridge == "vnh5019"
-    wiring = Wiring(
+    free, parts = _FreePins(bench, name, len(joints)), {}
+
+    def add_parts(*names: str) -> None:
+        for part in filter(sensors.__contains__, names):
+            key = f"sensor.{bench.sensor.index(sensors[part]) + 1}.channel"
+            parts[part] = free.for_part(key, part, n)
+
+    def each(
+        key: str, wanted: Sequence[object], usual: Sequence[str], others: Sequence[str]
+    ) -> Pins:
+        return tuple(
+            free.one(key.format(i + 1), usual[i : i + 1], others) if want else None
+            for i, want in enumerate(wanted)
+        )
+
+    # A VNH5019's own sensors serve only the trip, so they give way to what the rig file asks for.
+    left = len(board.analog) - bool(driver.supply_divider) - ("thermistor" in sensors)
+    sensed = driver.current_sensor or (bridge == "vnh5019" and sum(motors) <= left)
+    current = each(
+        "driver.current_sensor", [sensed and m for m in motors], board.analog, board.analog
+    )
+    supply = each("driver.supply_divider", [driver.supply_divider], board.analog[2:], board.analog)[
+        0
+    ]
+    # Those with the fewest pins to choose from go first. An AVR's index has but one.
+    add_parts("as5600", *["thermistor"] * board.is_pico, "quadrature")
+    indexed = [joint and joint.encoder.home == "index" for joint in joints]
+    index = each("joint.{}.encoder.home", indexed, board.encoder_index, board.spare)
+    watched = [motor and bridge == "vnh5019" for motor in motors]
+    diagnostic = each("driver.bridge", watched, board.diagnostic, board.spare)
+    add_parts(*(part for part in ("thermistor", "as5047", "hx711") if part not in parts))
+    return Wiring(
         name=name,
         bridge=bridge,
         baud=bench.driver.baud or Native.default_baud or 0,
-        joints=len(bench.joint),
+        joints=n,
         motors=motors,
-        index=tuple(
-            pin if joint and joint.encoder.home == "index" else None
-            for pin, joint in zip(BOARDS[name].encoder_index, joints, strict=True)
-        ),
-        current=tuple(f"A{i}" if sensed and motors[i] else None for i in range(SLOTS)),
+        index=index,
+        diagnostic=diagnostic,
+        current=current,
+        supply=supply,
+        parts={part: parts[part] for part in sensors},
         current_sensor=driver.current_sensor,
         supply_divider=driver.supply_divider,
     )
-    _check_board(bench, wiring)
-    return wiring
 
 
 def cautions(bench: Bench, wiring: Wiring) -> list[str]:
     """Where the rig file may promise more than these parts do."""
     found = []
+    if wiring.board.is_pico:
+        found.append("5 V destroys a Pico's pins. Power sensors from 3V3, or shift their levels.")
+    if "as5047" in wiring.parts:
+        found.append("tie the AS5047's MOSI to its supply, so that every frame asks for the angle.")
     for i, joint in enumerate(bench.joint):
         if (motor := joint.motor) is None:
             continue
@@ -163,14 +212,14 @@ def cautions(bench: Bench, wiring: Wiring) -> list[str]:
         if joint.trips.current and not wiring.current[i]:
             found.append(f"with no current sensor, the board cannot hold {key}.limits.current.")
     for i, joint in enumerate(bench.joint):
-        fastest = EDGE_RATE * bench.resolution(i)
+        fastest = wiring.board.edge_rate * bench.resolution(i)
         if (joint.trips.speed or 0) > fastest:
             speed = f"{fastest:.3g} {bench._unit('{q}/s', i)}"
             found.append(f"the board counts joint {i + 1} only up to {speed}: lower limits.speed.")
     return found
 
 
-def _check_motors(bench: Bench, driver: Native) -> None:
+def _check_motors(bench: Bench, driver: Native, board: Board) -> None:
     for i, joint in enumerate(bench.joint):
         motor, key = joint.motor, f"joint.{i + 1}.motor"
         if motor is None:
@@ -183,16 +232,16 @@ def _check_motors(bench: Bench, driver: Native) -> None:
         if motor.mode == "current" and not motor.resistance:
             problem = "is missing, and the current loop is tuned from it. Add it."
             raise bench._error(f"{key}.resistance", problem)
-        if driver.supply_divider and (motor.supply or 0) > driver.supply_divider * ANALOG_VOLTS:
-            problem = f"would put over {ANALOG_VOLTS:g} V on the pin. Use a larger divider."
+        if driver.supply_divider and (motor.supply or 0) > driver.supply_divider * board.volts:
+            problem = f"would put over {board.volts:g} V on the pin. Use a larger divider."
             raise bench._error("driver.supply_divider", problem)
 
 
-def _check_board(bench: Bench, wiring: Wiring) -> None:
-    if wiring.supply and wiring.supply in wiring.index:
-        problem = f"needs {wiring.supply}, as joint 2's index does. Remove it, or use a Mega."
-        raise bench._error("driver.supply_divider", problem)
-    if wiring.name != "generic" and wiring.board.chip != "atmega32u4":
+def _check_baud(bench: Bench, wiring: Wiring) -> None:
+    if wiring.board.is_pico or wiring.board.chip == "atmega32u4":
+        if wiring.baud == _UPLOAD_BAUD:
+            raise bench._error("driver.baud", "would start this board's bootloader. Remove it.")
+    elif wiring.name != "generic":
         divisor = round(_UART_RATE / wiring.baud)
         made = _UART_RATE / divisor if 1 <= divisor <= 4096 else 0.0
         if wiring.baud > _FASTEST_BAUD or abs(made / wiring.baud - 1) > _BAUD_TOLERANCE:

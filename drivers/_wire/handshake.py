@@ -91,7 +91,7 @@ def configure(
     fields += wire.Extension(layout.slots, layout.options) if layout.extended else ()
     fields += [value for motor in motors[: layout.slots] for value in motor]
     if layout.options & Option.BACK_EMF:
-        fields += [_back_emf(bench, i) for i in range(layout.slots)]
+        fields += [_back_emf(bench, i, layout.floats) for i in range(layout.slots)]
     kind = Kind.CONFIGURE_EXTENDED if layout.extended else Kind.CONFIGURE
     reply = Reply(*_answer(requests, kind, layout.configure.pack(*fields)))
     if reply.result == Answer.UNABLE:
@@ -132,13 +132,13 @@ def _settings(joint: Joint) -> Settings:
     )
 
 
-def _back_emf(bench: Bench, i: int) -> float:
-    """V for each count a second, in the device's own directions."""
+def _back_emf(bench: Bench, i: int, floats: bool) -> float:
+    """V for each position unit a second, in the device's own directions."""
     motor, way = bench.joint[i].motor, bench.joint[i].encoder.sign
     if motor is None or not motor.torque_constant:
         return 0.0
     gain = motor.back_emf_compensation * motor.torque_constant * motor.gear_ratio
-    return way * motor.sign * gain * bench.resolution(i)
+    return way * motor.sign * gain * (1.0 if floats else bench.resolution(i))
 
 
 def _answer(requests: Requests, kind: Kind, body: bytes) -> tuple:

@@ -251,7 +251,7 @@ class Layout:
         options: int = 0,
     ) -> None:
         self.extended, self.slots, self.options = joints is not None, joints or SLOTS, options
-        n, self._floats = self.slots, floats
+        n, self.floats = self.slots, floats
         self._shape = Shape(
             plain=not self.extended,
             extended=self.extended,
@@ -277,7 +277,7 @@ class Layout:
 
     def _codes(self, field: Field) -> str:
         times: int = getattr(self._shape, field.times) if field.times else 1
-        return codes(field.type, self._floats) * times
+        return codes(field.type, self.floats) * times
 
 
 def steps_in(period: float) -> int:

@@ -3,7 +3,7 @@
 
 #include "encoder.h"
 
-#if !BOARD_IS_GENERIC
+#if !BOARD_IS_GENERIC && !BOARD_IS_PICO
 
 #include <avr/sleep.h>
 #include <avr/wdt.h>
@@ -15,8 +15,8 @@
 namespace {
 
 volatile uint8_t due = 0;
-volatile int16_t converted[3];
-constexpr uint8_t NO_INPUT = 3;
+volatile int16_t converted[board::ANALOG_INPUTS];
+constexpr uint8_t NO_INPUT = board::ANALOG_INPUTS;
 volatile uint8_t converting = NO_INPUT;
 volatile uint8_t half_pulse[2];  // in timer 0's counts of 0.5 us
 uint8_t reset_flags __attribute__((section(".noinit")));
@@ -29,7 +29,7 @@ __attribute__((naked, used, section(".init3"))) void keep_reset_flags() {
   wdt_disable();
 }
 
-constexpr uint8_t channel_of(uint8_t pin) {
+INLINE constexpr uint8_t channel_of(uint8_t pin) {
 #ifdef __AVR_ATmega32U4__
   return pin - A0 < 4 ? 7 - (pin - A0) : 5 - (pin - A0);
 #else
@@ -43,7 +43,7 @@ constexpr uint8_t ADC_ON = _BV(ADEN) | _BV(ADIE) | _BV(ADPS2) | _BV(ADPS1);  // 
 // nothing outside it. So timer 0's compare match starts the reading, just before the middle.
 INLINE void convert_at_mid_pulse(uint8_t motor) {
   constexpr uint8_t HOLD = 17;  // counts from the match until the input is held: two ADC clocks
-  ADMUX = _BV(REFS0) | channel_of(motor ? board::ANALOG_PINS[1] : board::ANALOG_PINS[0]);
+  ADMUX = _BV(REFS0) | channel_of(motor ? config::CURRENT[1] : config::CURRENT[0]);
   ADCSRA = ADC_ON | _BV(ADATE);
 #ifdef __AVR_ATmega2560__  // both timers go round in 256 counts, so a match that is missed recurs
   OCR0A = TCNT0 - TCNT2 + half_pulse[motor] - HOLD;
@@ -57,17 +57,22 @@ INLINE void convert_at_mid_pulse(uint8_t motor) {
   TIFR0 = _BV(OCF0A);  // only this flag's rise starts a reading
 }
 
+INLINE void convert_now(uint8_t input) {
+  converting = input;
+  ADMUX = _BV(REFS0) | channel_of(board::analog_pin(input));
+  ADCSRA = ADC_ON | _BV(ADSC);
+}
+
 // Starts on the first analog input, from this one on, that is wired.
 INLINE void convert(uint8_t from) {
-  using board::ANALOG_PINS;
-  if (from == 0 && ANALOG_PINS[0] != config::NO_PIN) {
+  if (from == 0 && config::CURRENT[0] != config::NO_PIN) {
     convert_at_mid_pulse(converting = 0);
-  } else if (from <= 1 && ANALOG_PINS[1] != config::NO_PIN) {
+  } else if (from <= 1 && config::CURRENT[1] != config::NO_PIN) {
     convert_at_mid_pulse(converting = 1);
-  } else if (from <= 2 && ANALOG_PINS[2] != config::NO_PIN) {
-    converting = 2;
-    ADMUX = _BV(REFS0) | channel_of(ANALOG_PINS[2]);
-    ADCSRA = ADC_ON | _BV(ADSC);
+  } else if (from <= board::SUPPLY_INPUT && config::SUPPLY != config::NO_PIN) {
+    convert_now(board::SUPPLY_INPUT);
+  } else if (from <= board::THERMISTOR_INPUT && config::THERMISTOR_CHANNEL >= 0) {
+    convert_now(board::THERMISTOR_INPUT);
   } else {
     converting = NO_INPUT;
     ADCSRA = ADC_ON;
@@ -270,7 +275,7 @@ void board::idle() {
 
 void board::begin() {
   start_pwm();
-  for (uint8_t pin : config::PWM) pinMode(pin, OUTPUT);
+  for (uint8_t pin : config::BRIDGE_PWM) pinMode(pin, OUTPUT);
   start_encoders();
   start_link();
   start_analog();
@@ -278,11 +283,11 @@ void board::begin() {
   sleep_enable();
 }
 
-wire::Reset board::reset_cause() {
+uint8_t board::reset_cause() {
   if (reset_flags & _BV(PORF)) return wire::Reset::Unknown;
   if (reset_flags & _BV(BORF)) return wire::Reset::BrownOut;
-  if (reset_flags & _BV(EXTRF)) return wire::Reset::Pin;
-  return reset_flags & _BV(WDRF) ? wire::Reset::Watchdog : wire::Reset::Unknown;
+  if (reset_flags & _BV(EXTRF)) return wire::Reset::ResetPin;
+  return reset_flags & _BV(WDRF) ? wire::Reset::HardwareWatchdog : wire::Reset::Unknown;
 }
 
 void board::run_watchdog(bool on) {
@@ -307,9 +312,10 @@ uint8_t board::take_step() {
 }
 
 // These were converted during the last step.
-void board::sample(int16_t readings[3]) {
+void board::sample(int16_t readings[ANALOG_INPUTS]) {
   cli();
   readings[0] = converted[0], readings[1] = converted[1], readings[2] = converted[2];
+  if (config::THERMISTOR_CHANNEL >= 0) readings[THERMISTOR_INPUT] = converted[THERMISTOR_INPUT];
   if (converting == NO_INPUT) convert(0);
   sei();
 }

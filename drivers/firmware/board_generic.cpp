@@ -16,7 +16,7 @@ constexpr uint8_t SUPPLY_EVERY = 16;  // steps; analogRead is slow on some board
 uint16_t step_us;
 uint32_t last_step;
 uint8_t samples = 0;
-int16_t widths[wire::SLOTS] = {-1, -1};
+int16_t widths[config::JOINTS] = {-1, -1};
 
 void ARDUINO_ISR_ATTR first_edge() { on_edge<0>(encoders[0].a_high(), encoders[0].b_high()); }
 void ARDUINO_ISR_ATTR second_edge() { on_edge<1>(encoders[1].a_high(), encoders[1].b_high()); }
@@ -28,8 +28,8 @@ void board::begin() {
 #ifndef __AVR__
   analogReadResolution(10);
 #endif
-  for (uint8_t i = 0; i < wire::SLOTS; ++i) {
-    pinMode(config::PWM[i], OUTPUT);
+  for (uint8_t i = 0; i < config::JOINTS; ++i) {
+    pinMode(config::BRIDGE_PWM[i], OUTPUT);
     const auto handler = i ? second_edge : first_edge;
     attachInterrupt(digitalPinToInterrupt(config::ENCODER_A[i]), handler, CHANGE);
     attachInterrupt(digitalPinToInterrupt(config::ENCODER_B[i]), handler, CHANGE);
@@ -37,7 +37,7 @@ void board::begin() {
   // PORT: set the PWM frequency to 20 kHz.
 }
 
-wire::Reset board::reset_cause() { return wire::Reset::Unknown; }
+uint8_t board::reset_cause() { return wire::Reset::Unknown; }
 
 void board::run_watchdog(bool /* on */) {
   // PORT: start or stop the hardware watchdog.
@@ -69,13 +69,13 @@ void board::write(const uint8_t* bytes, uint8_t size) {
 
 void board::pwm(uint8_t motor, uint16_t duty) {
   const int16_t width = (duty + 1UL) * 255 >> 15;
-  if (width != widths[motor]) analogWrite(config::PWM[motor], widths[motor] = width);
+  if (width != widths[motor]) analogWrite(config::BRIDGE_PWM[motor], widths[motor] = width);
 }
 
-void board::sample(int16_t readings[3]) {
-  const uint8_t inputs = samples++ % SUPPLY_EVERY ? SUPPLY_INPUT : SUPPLY_INPUT + 1;
+void board::sample(int16_t readings[ANALOG_INPUTS]) {
+  const uint8_t inputs = samples++ % SUPPLY_EVERY ? SUPPLY_INPUT : ANALOG_INPUTS;
   for (uint8_t i = 0; i < inputs; ++i) {
-    if (ANALOG_PINS[i] != config::NO_PIN) readings[i] = analogRead(ANALOG_PINS[i]);
+    if (analog_pin(i) != config::NO_PIN) readings[i] = analogRead(analog_pin(i));
   }
 }
 

@@ -1,58 +1,71 @@
 #include "device.h"
 
-#include <string.h>
-
-#include "framing.h"
+#include "host.h"
 #include "safety.h"
+#include "sensors.h"
+#include "spring.h"
 
-Encoder encoders[wire::SLOTS];
+Encoder encoders[config::ENCODERS];
 
 namespace device {
 namespace {
 
 using board::LONGEST_STEP_US;
+using config::JOINTS;
+using wire::Answer;
+using wire::Feature;
 using wire::Kind;
-using wire::Result;
+using wire::Option;
 
-constexpr uint32_t SUPPLY_SCALE =  // 1/256 of 10 mV for each analog step
-    25600 * config::SUPPLY_DIVIDER * config::ANALOG_VOLTS / board::ANALOG_STEPS + 0.5f;
+constexpr uint8_t OFFERED = (board::IS_FAST ? Option::BackEmf | Option::Spring : 0) |
+                            (config::CHANNELS ? Option::Sensors : 0);
+constexpr bool EXTENDED = OFFERED != 0;
+constexpr wire::Shape PLAIN = {1, 0, wire::SLOTS, 0, 0, 0, 0};
+constexpr uint32_t SUPPLY_SCALE =  // for each analog step
+    float(wire::VOLT) * (1 << board::FRACTION_BITS) * config::SUPPLY_DIVIDER *
+        config::ANALOG_VOLTS / board::ANALOG_STEPS + 0.5f;
 
 // The emulator changes the last letter in its copy of the binary, and nothing else.
 volatile char origin[] = "emulated?n";
 
-Motor motors[wire::SLOTS];
+Motor motors[JOINTS];
+Spring springs[JOINTS];
 board::Pin lamp;
-framing::Decoder decoder;
+framing::Decoder<host::LONGEST_IN> decoder;
+wire::Shape shape = PLAIN;
 bool greeted = false, streaming = false, driving = false;
-uint8_t state_size;
-uint16_t steps_per_tick = wire::BEACON_US / LONGEST_STEP_US, steps = 0;
+bool sprung = false;  // the newest command was a spring
+uint16_t steps_per_tick = wire::BEACON * 1e6f / LONGEST_STEP_US + 0.5f, steps = 0;
 uint32_t tick = 0;
-int16_t readings[3];
+int16_t readings[board::ANALOG_INPUTS];
 
-void send(const void* message, uint8_t size, bool after_zero) {
-  uint8_t frame[1 + sizeof(wire::Identity) + framing::OVERHEAD];
-  frame[0] = 0;  // ends whatever a bootloader or a restart left on the line
-  framing::encode(message, size, frame + 1);
-  board::write(frame + !after_zero, size + framing::OVERHEAD + after_zero);
-}
+// These fold to constants on a board that offers nothing, which then carries none of that code.
+INLINE bool extended() { return EXTENDED && shape.extended; }
+INLINE bool has_springs() { return board::IS_FAST && shape.applied; }
 
 void send_identity(uint16_t serial) {
-  wire::Identity identity = {
-      {Kind::Identity, serial}, wire::VERSION, 0, 0, board::reset_cause(), ""};
-  if (origin[sizeof origin - 2] == 'y') identity.features |= wire::IS_SIMULATED;
-  if (config::SUPPLY != config::NO_PIN) identity.features |= wire::HAS_SUPPLY;
-  for (uint8_t i = 0; i < wire::SLOTS; ++i) {
-    if (config::INDEX[i] != config::NO_PIN) identity.features |= wire::HAS_INDEX;
+  wire::Identity identity = {wire::VERSION, 0, config::CHANNELS, board::reset_cause(), ""};
+  if (origin[sizeof origin - 2] == 'y') identity.features |= Feature::Simulated;
+  if (config::SUPPLY != config::NO_PIN) identity.features |= Feature::Supply;
+  if (EXTENDED) identity.features |= Feature::Extended;
+  for (uint8_t i = 0; i < JOINTS; ++i) {
+    if (config::INDEX[i] != config::NO_PIN) identity.features |= Feature::Index;
     if (config::CURRENT[i] == config::NO_PIN) continue;
-    identity.features |= config::CURRENT_IS_SIGNED ? wire::HAS_EFFORT : wire::HAS_CURRENT_SIZE;
+    identity.features |= config::CURRENT_IS_SIGNED ? Feature::Effort : Feature::CurrentSize;
   }
   strncpy(identity.name, config::NAME, sizeof identity.name);
-  send(&identity, sizeof identity, true);
+  host::answer(Kind::Identity, serial, identity);
 }
 
-void reply(uint16_t serial, Result result, uint32_t value = 0) {
-  const wire::Reply message = {{Kind::Reply, serial}, result, tick, value};
-  send(&message, sizeof message, true);
+void describe(uint16_t serial, uint8_t channel) {
+  if (channel >= config::CHANNELS) return;
+  wire::Description description = {"", "", "measured"};
+  strncpy(description.name, config::CHANNEL_NAMES[channel], sizeof description.name - 1);
+  host::answer(Kind::Channel, serial, description);
+}
+
+void reply(uint16_t serial, uint8_t result, uint32_t value = 0) {
+  host::answer(Kind::Reply, serial, wire::Reply{result, tick, value});
 }
 
 void send_state() {
@@ -60,17 +73,24 @@ void send_state() {
   state.kind = Kind::State;
   state.tick = tick;
   state.answered = safety::answered();
-  state.status = safety::fault() | (safety::armed() ? wire::IS_ARMED : 0);
-  state.supply = readings[board::SUPPLY_INPUT] * SUPPLY_SCALE >> 8;
+  state.supply = readings[board::SUPPLY_INPUT] * SUPPLY_SCALE >> board::FRACTION_BITS;
   state.encoder_errors = 0;
-  for (uint8_t i = 0; i < wire::SLOTS; ++i) {
-    if (motors[i].limited) state.status |= wire::FIRST_LIMITED << i;
-    state.count[i] = encoders[i].count;
+  uint8_t limited = 0;
+  for (uint8_t i = 0; i < shape.joints; ++i) {
+    if (motors[i].limited) limited |= 1 << i;
+    state.position[i] = encoders[i].count;
     state.index[i] = encoders[i].index;
-    state.current[i] = motors[i].current;
+    state.measured[i] = motors[i].current;
     state.encoder_errors += encoders[i].errors;
+    if (has_springs()) springs[i].take_means(steps_per_tick, state.applied[i], state.measured[i]);
   }
-  send(&state, state_size, false);
+  if (extended()) sensors::take(state.reading);
+  const uint8_t status = safety::fault() | (safety::armed() ? wire::ARMED : 0);
+  state.status = status | limited << wire::FIRST_LIMITED;
+  state.extended_status = status | limited << wire::FIRST_LIMITED_EXTENDED;
+  host::Writer writer;
+  state.each(shape, writer);
+  writer.send(false);
 }
 
 // The hardware watchdog runs only while armed: native USB can hold the chip for long as it is
@@ -79,6 +99,7 @@ void set_motors() {
   const bool armed = safety::armed();
   if (armed && !driving) board::run_watchdog(true);
   for (Motor& motor : motors) armed ? motor.drive() : motor.off();
+  if (!armed) sprung = false;
   if (armed == driving) return;
   if (!armed) board::run_watchdog(false);
   lamp.set(driving = armed);
@@ -89,69 +110,122 @@ void stop() {
   set_motors();
 }
 
-void configure(const wire::Configure& request) {
-  const uint16_t serial = request.header.serial;
-  if (safety::armed()) return reply(serial, Result::Armed);
-  for (uint8_t i = 0; i < wire::SLOTS; ++i) {
-    if (!Motor::accepts(i, request.motor[i])) return reply(serial, Result::Mode, i);
+// In µs. A UART takes ten bits a byte, and needs a tenth to spare for replies.
+uint32_t shortest_period(const wire::Shape& wanted) {
+  host::Writer writer;
+  wire::State().each(wanted, writer);
+  const uint32_t line = board::HAS_UART ? writer.frame_size() * 11000000UL / config::BAUD : 0;
+  return line > board::SHORTEST_PERIOD_US ? line : board::SHORTEST_PERIOD_US;
+}
+
+void configure(uint16_t serial, const wire::Configure& request, const wire::Shape& wanted) {
+  if (safety::armed()) return reply(serial, Answer::Armed);
+  for (uint8_t i = 0; i < wanted.joints; ++i) {
+    if (!Motor::accepts(i, request.motor[i])) return reply(serial, Answer::Mode, i);
   }
-  const uint8_t size = sizeof(wire::State) - (request.index ? 0 : sizeof(wire::State::index));
-  // Ten bits a byte, and a tenth to spare for replies.
-  uint32_t shortest = board::HAS_UART ? (size + framing::OVERHEAD) * 11000000UL / config::BAUD : 0;
-  if (shortest < board::SHORTEST_PERIOD_US) shortest = board::SHORTEST_PERIOD_US;
-  const uint32_t period = request.period_ns / 1000;
-  if (period < shortest) return reply(serial, Result::Period, shortest * 1000);
+  const uint32_t period = request.timing.period / 1000, shortest = shortest_period(wanted);
+  if (period < shortest) return reply(serial, Answer::Period, shortest * 1000);
   steps_per_tick = (period + LONGEST_STEP_US - 1) / LONGEST_STEP_US;
   const uint16_t step_us = board::start_steps((period + steps_per_tick / 2) / steps_per_tick);
-  for (uint8_t i = 0; i < wire::SLOTS; ++i) motors[i].configure(request.motor[i], step_us);
-  safety::set_watchdog(request.watchdog_ticks);
-  state_size = size;
+  for (uint8_t i = 0; i < JOINTS; ++i) {
+    motors[i].configure(request.motor[i], request.back_emf[i], step_us);
+    if (board::IS_FAST) springs[i].configure(step_us);
+  }
+  safety::configure(wanted.joints, request.timing.watchdog);
+  shape = wanted;
+  steps = 0;
   streaming = true;
-  reply(serial, Result::Done, 1000UL * step_us * steps_per_tick);
+  reply(serial, Answer::Done, 1000UL * step_us * steps_per_tick);
 }
 
-void command(const wire::Command& message) {
-  if (!safety::fresh(message.tick, tick)) return;
-  if (!safety::armed()) return;
-  for (uint8_t i = 0; i < wire::SLOTS; ++i) motors[i].command(message.effort[i]);
+// Its first fields say what shape the rest has, so it is read twice.
+void read_configuration(const wire::Header& header, host::Reader body) {
+  wire::Configure request = {};  // a joint that it leaves out has no motor
+  wire::Shape wanted = PLAIN;
+  if (EXTENDED && header.kind == Kind::ConfigureExtended) {
+    wanted = {0, 1, 0, 0, 0, 0, 0};
+    host::Reader(body).take(request, wanted);
+    const uint8_t joints = request.extension.joints;
+    const uint16_t options = request.extension.options;
+    if (joints > JOINTS || options & ~OFFERED) return reply(header.serial, Answer::Unable);
+    wanted.joints = joints;
+    if (options & Option::BackEmf) wanted.back_emfs = joints;
+    if (options & Option::Spring) wanted.applied = joints;
+    if (options & Option::Sensors) wanted.channels = config::CHANNELS;
+  }
+  if (!body.take(request, wanted)) return;
+  if (request.timing.indexed) wanted.indexes = wanted.joints;
+  configure(header.serial, request, wanted);
 }
 
-// The decoded message, if it is of this kind and has this kind's size.
-template <class Message>
-const Message* message_of(Kind kind, uint8_t size) {
-  if (size != sizeof(Message)) return nullptr;
-  return Kind(decoder.message[0]) == kind ? reinterpret_cast<Message*>(decoder.message) : nullptr;
-}
-
-void receive(uint8_t size) {
-  if (auto message = message_of<wire::Command>(Kind::Command, size)) {
-    command(*message);
-  } else if (auto request = message_of<wire::Arm>(Kind::Arm, size)) {
-    safety::arm(*request, tick);
-  } else if (auto request = message_of<wire::Header>(Kind::Stop, size)) {
+void serve(host::Reader body) {
+  wire::Header header;
+  body(&header, sizeof header);
+  const bool bare = body.exact();
+  if (bare && header.kind == Kind::Stop) {
     stop();
-    reply(request->serial, Result::Done);
-  } else if (auto request = message_of<wire::Header>(Kind::Hello, size)) {
+    reply(header.serial, Answer::Done);
+  } else if (bare && header.kind == Kind::Hello) {
     stop();
     greeted = true;
     streaming = false;
-    send_identity(request->serial);
-  } else if (auto request = message_of<wire::Header>(Kind::Clear, size)) {
+    send_identity(header.serial);
+  } else if (bare && header.kind == Kind::Clear) {
     if (!streaming) return;
-    if (safety::armed()) return reply(request->serial, Result::Armed);
-    reply(request->serial, Result::Done, safety::clear());
-  } else if (auto request = message_of<wire::Configure>(Kind::Configure, size)) {
-    if (!greeted) return;
-    configure(*request);
+    if (safety::armed()) return reply(header.serial, Answer::Armed);
+    reply(header.serial, Answer::Done, safety::clear());
+  } else if (EXTENDED && bare && header.kind == Kind::Query) {
+    host::answer(Kind::Abilities, header.serial, wire::Extension{JOINTS, OFFERED});
+  } else if (config::CHANNELS && header.kind == Kind::Describe) {
+    wire::Describe request;
+    body(&request, sizeof request);
+    if (body.exact()) describe(header.serial, request.channel);
+  } else if (header.kind == Kind::Configure || (EXTENDED && header.kind == Kind::ConfigureExtended)) {
+    if (greeted) read_configuration(header, body);
   }
 }
 
+// Whether a command that answers this tick may be applied.
+bool applies(uint16_t answers) { return safety::fresh(answers, tick) && safety::armed(); }
+
+void receive(uint8_t size) {
+  host::Reader reader(decoder.message, size);
+  const uint8_t kind = decoder.message[0];
+  if (kind == Kind::Command) {
+    wire::Command message;
+    if (!reader.take(message, shape) || !applies(message.tick)) return;
+    for (uint8_t i = 0; i < shape.joints; ++i) motors[i].command(message.effort[i]);
+    sprung = false;
+  } else if (kind == Kind::Spring && has_springs()) {
+    wire::Springs message;
+    if (!reader.take(message, shape) || !applies(message.tick)) return;
+    for (uint8_t i = 0; i < shape.joints; ++i) {
+      safety::check_spring(i, message.spring[i]);
+      springs[i].law = message.spring[i];
+    }
+    sprung = true;
+  } else if (kind == Kind::Arm) {
+    wire::Arm request;
+    if (reader.take(request, shape)) safety::arm(request, tick);
+  } else if (size >= sizeof(wire::Header)) {
+    serve(reader);
+  }
+}
+
+INLINE void sense(uint8_t i) {
+  encoders[i].update();
+  motors[i].sense(readings[i], encoders[i].moved);
+  if (!has_springs() || i >= shape.joints) return;
+  springs[i].follow(encoders[i].moved, motors[i].applied, motors[i].current);
+  if (sprung) motors[i].command_si(springs[i].effort(encoders[i].count));
+}
+
 void step() {
-  encoders[0].update();
-  encoders[1].update();
   board::sample(readings);
-  motors[0].sense(readings[0]);
-  motors[1].sense(readings[1]);
+  sense(0);  // spelled out, so that an AVR knows their addresses
+  sense(1);
+  for (uint8_t i = 2; i < JOINTS; ++i) sense(i);
+  if (config::ENCODERS > JOINTS) encoders[config::ENCODERS - 1].update();
   const bool ticked = ++steps >= steps_per_tick;
   if (ticked) {
     steps = 0;
@@ -162,18 +236,18 @@ void step() {
   set_motors();
   if (ticked && streaming) send_state();
   if (ticked && !greeted) send_identity(wire::UNASKED);
+  if (config::CHANNELS) sensors::read(steps_per_tick - steps, readings[board::THERMISTOR_INPUT]);
 }
 
 }  // namespace
 
 void begin() {
-  for (uint8_t i = 0; i < wire::SLOTS; ++i) {
-    motors[i].begin(i);
-    encoders[i].begin(i);
-  }
+  for (uint8_t i = 0; i < JOINTS; ++i) motors[i].begin(i);
+  for (uint8_t i = 0; i < config::ENCODERS; ++i) encoders[i].begin(i);
   lamp.begin(config::ARMED_LAMP, OUTPUT);
   safety::begin();
   board::begin();
+  sensors::begin();
   board::start_steps(LONGEST_STEP_US);
 }
 

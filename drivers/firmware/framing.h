@@ -1,11 +1,12 @@
 // Frames in a byte stream: a CRC, consistent overhead byte stuffing (COBS), and a zero.
 #pragma once
 
-#include "protocol.h"
+#include <stdint.h>
+
+#include "inline.h"
 
 namespace framing {
 
-constexpr uint8_t LONGEST = 64;  // bytes in a message, its CRC included
 constexpr uint8_t OVERHEAD = 4;  // the CRC, the first code and the zero
 constexpr uint16_t CRC_START = 0xFFFF;
 
@@ -17,12 +18,11 @@ INLINE uint16_t crc_with(uint16_t crc, uint8_t byte) {
   return uint16_t(high) << 8 | uint8_t(x ^ uint8_t(x << 5));
 }
 
-// Writes size + OVERHEAD bytes.
-inline void encode(const void* message, uint8_t size, uint8_t* frame) {
-  const uint8_t* next = static_cast<const uint8_t*>(message);
+// Turns the message that begins at frame[1] into size + OVERHEAD bytes, in place.
+inline void encode(uint8_t* frame, uint8_t size) {
   uint8_t* end = frame + 1;
   uint16_t crc = CRC_START;
-  for (uint8_t left = size; left; --left) crc = crc_with(crc, *end++ = *next++);
+  for (uint8_t left = size; left; --left) crc = crc_with(crc, *end++);
   *end++ = crc >> 8;
   *end++ = crc;
   *end = *frame = 0;
@@ -35,9 +35,10 @@ inline void encode(const void* message, uint8_t size, uint8_t* frame) {
 }
 
 // Takes one byte at a time, so that no frame holds up a control step.
+template <uint8_t LONGEST>
 class Decoder {
  public:
-  uint8_t message[LONGEST];
+  uint8_t message[LONGEST + 2];  // with its CRC
 
   // The size of the undamaged message that this byte completes, or 0.
   uint8_t feed(uint8_t byte) {
@@ -62,7 +63,7 @@ class Decoder {
 
  private:
   INLINE void keep(uint8_t byte) {
-    if (size_ == LONGEST) {
+    if (size_ == sizeof message) {
       overflowed_ = true;
       return;
     }

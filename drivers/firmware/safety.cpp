@@ -1,5 +1,7 @@
 #include "safety.h"
 
+#include <math.h>
+
 namespace safety {
 namespace {
 
@@ -13,18 +15,20 @@ constexpr uint8_t MOST_ENCODER_ERRORS = 8;
 board::Pin stop_line;  // closed to ground, so that a broken wire stops the motors too
 bool is_armed = false;
 uint8_t latched = 0;
+uint8_t joints = 0;  // that the host uses
 uint16_t token = NO_TOKEN, tokens = 0;
 uint16_t watchdog = 0, age = OLDEST, newest = 0;  // ticks
-wire::Travel travel[wire::SLOTS];
-uint8_t overcurrent[wire::SLOTS], errors_at_arming[wire::SLOTS];
+wire::Travel travel[config::JOINTS];
+uint8_t overcurrent[config::JOINTS], errors_at_arming[config::JOINTS];
 
-void trip(Fault fault, uint8_t slot = 0) {
+void trip(uint8_t fault, uint8_t slot = 0) {
   if (!is_armed) return;  // the first cause stands
-  latched = uint8_t(fault) | (slot ? wire::SECOND_JOINT : 0);
+  latched = fault | slot << wire::FAULT_JOINT;
   disarm();
 }
 
 INLINE void check_joint(uint8_t i, const Motor& motor) {
+  if (i >= joints) return;
   const Encoder& encoder = encoders[i];
   const bool over = motor.used() && abs(motor.current) > motor.trip_current;
   const uint8_t errors = encoder.errors - errors_at_arming[i];
@@ -42,7 +46,11 @@ void begin() { stop_line.begin(config::E_STOP, INPUT_PULLUP); }
 bool armed() { return is_armed; }
 uint8_t fault() { return latched; }
 uint16_t answered() { return newest; }
-void set_watchdog(uint16_t ticks) { watchdog = ticks < OLDEST ? ticks : OLDEST - 1; }
+
+void configure(uint8_t used, uint16_t ticks) {
+  joints = used;
+  watchdog = ticks < OLDEST ? ticks : OLDEST - 1;
+}
 
 uint16_t clear() {
   latched = 0;
@@ -54,7 +62,7 @@ void arm(const wire::Arm& request, uint16_t tick) {
   if (token == NO_TOKEN) return;
   if (request.token != token) return;
   if (uint16_t(tick - request.tick) > watchdog) return;
-  for (uint8_t i = 0; i < wire::SLOTS; ++i) {
+  for (uint8_t i = 0; i < joints; ++i) {
     travel[i] = request.travel[i];
     errors_at_arming[i] = encoders[i].errors;
   }
@@ -75,15 +83,24 @@ bool fresh(uint16_t answers, uint16_t tick) {
   return true;
 }
 
+void check_spring(uint8_t joint, const wire::Spring& law) {
+  // A sum is finite only if each of its terms is, and NaN fails every comparison.
+  const float least = law.low > 0 ? law.low : law.high < 0 ? law.high : 0;
+  const float sum = law.speed + law.stiffness + law.damping + law.feed_forward + least;
+  if (!isfinite(sum)) trip(Fault::NonFinite, joint);
+  if (!(law.low <= law.high)) trip(Fault::NonFinite, joint);
+}
+
 void tick() {
   if (age < OLDEST) ++age;
 }
 
-void check(const Motor motors[wire::SLOTS]) {
+void check(const Motor motors[config::JOINTS]) {
   if (stop_line.high()) trip(Fault::EStop);
   if (age > watchdog) trip(Fault::Watchdog);
   check_joint(0, motors[0]);
   check_joint(1, motors[1]);
+  for (uint8_t i = 2; i < config::JOINTS; ++i) check_joint(i, motors[i]);
 }
 
 }  // namespace safety

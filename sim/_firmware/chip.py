@@ -41,9 +41,9 @@ _PACKAGES = {
         "D0 D1 D2 D3 D4 D5 D6 D7 B0 B1 B2 B3 B4 B5", "C0 C1 C2 C3 C4 C5", (0, 1, 2), _TIMER1
     ),
     "atmega2560": _Package(
-        "E0 E1 E4 E5 G5 E3 H3 H4 H5 H6 B4 B5 B6 B7 J1 J0 H1 H0 D3 D2 D1 D0",
-        "F0 F1 F2 F3 F4 F5",
-        (0, 1, 2),
+        "E0 E1 E4 E5 G5 E3 H3 H4 H5 H6 B4 B5 B6 B7 J1 J0 H1 H0 D3 D2 D1 D0 A0 A1 A2 A3 A4",
+        "F0 F1 F2 F3 F4 F5 F6",
+        (0, 1, 2, 3, 4, 5, 6),
         _TIMER2,
     ),
     "atmega32u4": _Package(
@@ -57,6 +57,10 @@ _CALLS: dict[str, tuple[Any, ...]] = {  # the result, then the arguments after t
     "wire_encoder": (None, c_int, c_int, c_int, c_int),
     "place_index": (None, c_int, c_int64),
     "skip_edge": (None, c_int),
+    "wire_hx711": (None, c_int, c_int),
+    "wire_as5047": (None, c_int, c_int, c_int),
+    "load_hx711": (None, c_int),
+    "load_as5047": (None, c_int),
     "analog": (None, c_int, c_int),
     "send": (None, c_char_p, c_int),
     "release_register": (None, c_int),
@@ -74,7 +78,9 @@ _CALLS: dict[str, tuple[Any, ...]] = {  # the result, then the arguments after t
 
 @cache
 def _harness() -> ctypes.CDLL:
-    sources = [_HERE / name for name in ("harness.c", "usb.c", "trigger.c", "harness.h")]
+    sources = [
+        _HERE / name for name in ("harness.c", "usb.c", "trigger.c", "shifter.c", "harness.h")
+    ]
 
     def make(work: Path) -> Path:
         command = ["cc", "-O2", "-shared", "-fPIC", *sources[:-1], "-lsimavr", "-o", work / "out"]
@@ -96,6 +102,8 @@ def _harness() -> ctypes.CDLL:
 class Chip:
     """Pins have the names printed on the board. Its clock moves only in `run`."""
 
+    frequency = FREQUENCY
+
     def __init__(self, name: str, image: Path) -> None:
         self._c = _harness()
         self._chip = self._c.chip_open(name.encode(), bytes(image))
@@ -116,9 +124,9 @@ class Chip:
         for address in (timer.control, timer.control + 1, *timer.compare):
             self._c.chip_release_register(self._chip, address)
 
-    def run(self, cycles: int, first: int, second: int) -> bytes:
+    def run(self, cycles: int, *counts: int) -> bytes:
         """Run while the two encoders turn evenly to these counts, and return what was sent."""
-        size = self._c.chip_run(self._chip, cycles, first, second, self._sent)
+        size = self._c.chip_run(self._chip, cycles, *counts, self._sent)
         if size < 0:
             raise RuntimeError("The firmware crashed in the emulator.")
         return ctypes.string_at(self._sent, size)
@@ -139,6 +147,14 @@ class Chip:
 
     def place_index(self, slot: int, count: int) -> None:
         self._c.chip_place_index(self._chip, slot, count)
+
+    def wire_part(self, part: str, *pins: str) -> None:
+        """Put an HX711 or an AS5047 on these pins."""
+        getattr(self._c, f"chip_wire_{part}")(self._chip, *map(self._number, pins))
+
+    def load(self, part: str, bits: int) -> None:
+        """Give it the bits of its next reading."""
+        getattr(self._c, f"chip_load_{part}")(self._chip, bits)
 
     def high(self, pin: str) -> bool:
         """Whether the pin is driven high. One that floats is taken as pulled down."""

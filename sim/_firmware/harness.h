@@ -18,6 +18,12 @@ typedef struct {
 } encoder_t;
 
 typedef struct {
+  int data; /* its pin */
+  int bits, newest, sent, failed;
+  avr_cycle_count_t since; /* its clock last changed */
+} shifter_t;
+
+typedef struct {
   avr_int_vector_t general, endpoint;
   uint8_t setup[8], bank[64];
   int setups, setup_left, banked;
@@ -39,6 +45,7 @@ typedef struct {
   usb_t usb;
   trigger_t trigger;
   encoder_t encoders[2];
+  shifter_t hx711, as5047;
   queue_t inbox, outbox;
   avr_cycle_count_t now, stop, next_byte, asleep;
   int restarted;
@@ -62,6 +69,7 @@ static inline void hook(chip_t *chip, int address, avr_io_read_t read, avr_io_wr
   io->r.param = io->w.param = chip;
 }
 
+void chip_set(chip_t *chip, int pin, int level);
 void trigger_attach(chip_t *chip, int eight_bit);
 void usb_attach(chip_t *chip);
 void usb_restart(chip_t *chip);

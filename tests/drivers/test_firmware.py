@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rig
-from drivers._sketch import wiring
+from drivers._sketch import boards
 from drivers._wire import messages as wire
 from drivers._wire.framing import Deframer, frame
 from drivers._wire.messages import Kind
@@ -15,6 +15,8 @@ from rig._safety.faults import Fault
 from sim._firmware.chip import FREQUENCY, RESET_PIN
 from sim._firmware.twin import FirmwareTwin
 from tests.support.native import (
+    ALSO_PICO,
+    PICO,
     PUSH,
     SENSORS,
     connect,
@@ -25,6 +27,7 @@ from tests.support.native import (
     flash_image,
     make_bench,
     need_emulator,
+    pass_time,
     request,
     running,
     spin,
@@ -46,16 +49,24 @@ BOARDS = {
     "mega": VNH5019 | INDEXED,
     "leonardo": {"driver.board": "leonardo"} | INDEXED,
     "generic": {"driver.board": "generic", "loop.rate": 500} | INDEXED,
+    "pico": PICO,
 }
+PICO_VNH5019 = PICO | VNH5019 | INDEXED | {"driver.board": "pico"}
+FREE = {"mechanism.gravity": 0}
 HELD = {"sim.held": [1, 2]}
 CURRENT_MODE = {"joint.1.motor.mode": "current", "joint.2.motor.mode": "current"}
 each_board = pytest.mark.parametrize("board", BOARDS)
 each_avr = pytest.mark.parametrize("board", ["uno", "mega", "leonardo"])
+each_core = pytest.mark.parametrize("board", ["uno", *ALSO_PICO])  # for the code that all share
+each_counter = pytest.mark.parametrize("board", ["uno", "pico"])
+each_vnh5019 = pytest.mark.parametrize(
+    "parts", [BOARDS["mega"], PICO_VNH5019], ids=["mega", "pico"]
+)
 
 
-def steps(twin, count):
-    for _ in range(count):
-        twin.tick()
+def step_of(twin):
+    """s between the firmware's checks, at 1 kHz."""
+    return {"pico": 200e-6, "generic": 1e-3}.get(twin.wiring.name, 500e-6)
 
 
 @each_board
@@ -73,9 +84,9 @@ def test_the_motors_and_analog_inputs_are_on_the_documented_pins(board):
         assert sample.effort == pytest.approx([-1.8, 0.9], abs=0.05)
 
 
-@pytest.mark.parametrize("board", ["mega", "leonardo", "generic"])
+@pytest.mark.parametrize("board", ["mega", "leonardo", "generic", "pico"])
 def test_the_encoders_and_their_indexes_are_on_the_documented_pins(board):
-    driver = running(firmware(BOARDS[board] | {"mechanism.gravity": 0}))
+    driver = running(firmware((PICO_VNH5019 if board == "pico" else BOARDS[board]) | FREE))
     sample = drive(driver, PUSH, 100)[-1]
     latches = [extra(driver, sample, name) for name in ("index1", "index2")]
     assert latches == pytest.approx([0.05, -0.05], abs=1e-3)
@@ -85,27 +96,28 @@ def test_the_encoders_and_their_indexes_are_on_the_documented_pins(board):
 def test_the_e_stop_turns_the_drive_off_and_keeps_it_off(board):
     twin = firmware(BOARDS[board])
     driver = running(twin)
-    twin.chip.set("A3", True)
-    steps(twin, 6 if board == "generic" else 3)  # of 250 µs
+    twin.chip.set(twin.wiring.board.e_stop, True)
+    pass_time(twin, 1.5 * step_of(twin))
     assert not twin.plant.enabled
     assert fault_of(driver).name == "e-stop"
     driven = []
     twin.plant.enable = lambda: driven.append(True)
     with pytest.raises(Fault, match="e-stop"):
         driver.arm(None)
-    twin.chip.set("A3", False)
+    twin.chip.set(twin.wiring.board.e_stop, False)
     wait(driver, 5)
     assert not driven
     driver.arm(None)
     assert driven
 
 
+@pytest.mark.parametrize("board", ["leonardo", *ALSO_PICO])
 @pytest.mark.parametrize("offset", range(4))
-def test_a_command_in_the_same_packet_as_the_arm_is_not_applied(offset):
-    twin = firmware(BOARDS["leonardo"] | HELD)
+def test_a_command_in_the_same_packet_as_the_arm_is_not_applied(board, offset):
+    twin = firmware(BOARDS[board] | HELD)
     driver = connect(twin)
     reply = driver._ask(Kind.CLEAR)
-    steps(twin, offset)
+    pass_time(twin, offset * 250e-6)
     early = driver._units.command(reply.tick, PUSH)
     twin.receive(early + driver._units.arm(reply.value, reply.tick, None))
     wait(driver, 5)
@@ -113,15 +125,16 @@ def test_a_command_in_the_same_packet_as_the_arm_is_not_applied(offset):
     assert twin.plant.sense().effort == [0, 0]
 
 
-def test_an_e_stop_that_was_released_before_arming_is_no_fault():
-    twin = firmware()
+@each_core
+def test_an_e_stop_that_was_released_before_arming_is_no_fault(board):
+    twin = firmware(BOARDS[board])
     driver = connect(twin)
-    twin.chip.set("A3", True)
+    twin.chip.set(twin.wiring.board.e_stop, True)
     drive(driver, PUSH, 5)
     assert driver._status == 0
 
 
-@each_avr
+@pytest.mark.parametrize("board", ["uno", "mega", "leonardo", "pico"])
 def test_the_hardware_watchdog_stops_a_program_that_hangs(board):
     twin = firmware(BOARDS[board])
     driver = running(twin)
@@ -132,11 +145,13 @@ def test_the_hardware_watchdog_stops_a_program_that_hangs(board):
     assert not twin.plant.enabled
     if board != "mega":  # which then waits in its bootloader
         fault = fault_of(driver)
-        cause = "cause as: hardware watchdog" if board == "leonardo" else "cannot say why"
+        cause = "cannot say why" if board == "uno" else "cause as: hardware watchdog"
         assert fault.name == "device-reset" and cause in fault.detail
 
 
-@pytest.mark.parametrize("board", [name for name in wiring.BOARDS if name != "generic"])
+@pytest.mark.parametrize(
+    "board", [name for name in boards.BOARDS if name not in ("generic", "pico")]
+)
 def test_each_board_connects_from_the_reset_that_opening_its_port_gives(board):
     twin = firmware(BOARDS.get(board, {"driver.board": board}) | HELD)
     twin.chip.reset(RESET_PIN)
@@ -148,7 +163,7 @@ def test_each_board_connects_from_the_reset_that_opening_its_port_gives(board):
 def test_one_early_byte_would_keep_a_mega_in_its_bootloader():
     twin = firmware(BOARDS["mega"])
     twin.chip.reset(RESET_PIN)
-    steps(twin, 200)
+    pass_time(twin, 0.05)
     twin.receive(b"\0")
     twin.chip.run(2 * FREQUENCY, 0, 0)
     assert twin.chip.in_bootloader
@@ -212,9 +227,10 @@ def test_a_chip_that_cannot_keep_up_is_still_off_in_time(rate):
     assert not twin.plant.enabled
 
 
+@each_counter
 @pytest.mark.parametrize("slot", [0, 1])
-def test_lost_encoder_edges_are_counted_and_the_eighth_since_arming_trips(slot):
-    twin = firmware(HELD)
+def test_lost_encoder_edges_are_counted_and_the_eighth_since_arming_trips(board, slot):
+    twin = firmware(BOARDS[board] | HELD)
     driver = connect(twin)
     counts = [0, 0]
     twin._counts = lambda sample: counts
@@ -234,34 +250,39 @@ def test_lost_encoder_edges_are_counted_and_the_eighth_since_arming_trips(slot):
     assert not twin.plant.enabled
 
 
-def test_a_fault_that_a_vnh5019_signals_stops_both_motors():
-    twin = firmware(BOARDS["mega"])
+@each_vnh5019
+def test_a_fault_that_a_vnh5019_signals_stops_both_motors(parts):
+    twin = firmware(parts)
     driver = running(twin)
-    twin.chip.set("D12", False)
+    twin.chip.set(twin.wiring.diagnostic[1], False)
     fault = fault_of(driver, ticks=4)
     assert (fault.name, fault.joint, twin.plant.enabled) == ("drive-error", 2, False)
 
 
 @pytest.mark.parametrize(("readings", "trips"), [(2, False), (3, True)])
-def test_it_takes_three_high_current_readings_in_a_row_to_trip(readings, trips):
-    twin = firmware(HELD | {"joint.1.limits.current": 2})
+@each_core
+def test_it_takes_three_high_current_readings_in_a_row_to_trip(board, readings, trips):
+    twin = firmware(BOARDS[board] | HELD | {"joint.1.limits.current": 2})
     running(twin)
     twin._set_sensors = lambda sample: None
     for _ in range(3):
-        for volts, count in ((4.0, readings), (2.5, 2)):
-            twin.chip.set_volts("A0", volts)
-            steps(twin, 2 * count)
+        for share, count in ((0.8, readings), (0.5, 2)):
+            twin.chip.set_volts(twin.wiring.current[0], share * twin.wiring.board.volts)
+            pass_time(twin, count * step_of(twin))
     assert twin.plant.enabled != trips
 
 
-def test_a_current_limit_beyond_the_sensor_trips_at_the_end_of_its_range():
-    twin = firmware(HELD | {"joint.1.limits.current": 20, "joint.1.motor.resistance": 1})
+@each_core
+def test_a_current_limit_beyond_the_sensor_trips_at_the_end_of_its_range(board):
+    twin = firmware(
+        BOARDS[board] | HELD | {"joint.1.limits.current": 20, "joint.1.motor.resistance": 1}
+    )
     driver = running(twin)
     drive(driver, [5.5, 0.0], 20)  # the sensor reads to 6.25 A
     assert fault_of(driver, [7.0, 0.0], 20).name == "current"
 
 
-@pytest.mark.parametrize("board", ["uno", "mega"])
+@pytest.mark.parametrize("board", ["uno", "mega", *ALSO_PICO])
 @pytest.mark.parametrize("off", ["brake", "coast"])
 def test_a_motor_that_is_off_brakes_or_coasts_as_told(board, off):
     # The plant is told the opposite, so that only the pins can give the right answer.
@@ -280,8 +301,9 @@ def test_a_motor_that_is_off_brakes_or_coasts_as_told(board, off):
 
 
 @pytest.mark.parametrize("inductance", [0, 1e-3, 20e-3])
-def test_the_current_loop_settles_quickly_with_little_overshoot(inductance):
-    twin = firmware(HELD | CURRENT_MODE | {"joint.1.motor.inductance": inductance})
+@each_counter
+def test_the_current_loop_settles_quickly_with_little_overshoot(board, inductance):
+    twin = firmware(BOARDS[board] | HELD | CURRENT_MODE | {"joint.1.motor.inductance": inductance})
     driver = connect(twin)
     driver.arm(None)
     currents = []
@@ -293,8 +315,9 @@ def test_the_current_loop_settles_quickly_with_little_overshoot(inductance):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_the_current_loop_holds_both_limits_and_does_not_wind_up(sign):
-    twin = firmware(HELD | CURRENT_MODE | {"joint.1.motor.max_current": 1})
+@each_core
+def test_the_current_loop_holds_both_limits_and_does_not_wind_up(board, sign):
+    twin = firmware(BOARDS[board] | HELD | CURRENT_MODE | {"joint.1.motor.max_current": 1})
     driver = connect(twin)
     driver.arm(None)
     assert list(drive(driver, [sign * 5.0, sign * 5.0], 100)[-1].limited) == [True, True]
@@ -303,8 +326,9 @@ def test_the_current_loop_holds_both_limits_and_does_not_wind_up(sign):
     assert twin.plant.sense().effort == pytest.approx([0, 0], abs=0.05)
 
 
-def test_the_current_loop_starts_afresh_at_each_arming():
-    twin = firmware(HELD | CURRENT_MODE)
+@each_core
+def test_the_current_loop_starts_afresh_at_each_arming(board):
+    twin = firmware(BOARDS[board] | HELD | CURRENT_MODE)
     driver = running(twin)
     drive(driver, [3.0, 3.0], 20)
     driver.stop()
@@ -313,21 +337,24 @@ def test_the_current_loop_starts_afresh_at_each_arming():
     assert twin.plant.sense().effort == pytest.approx([0, 0], abs=0.05)
 
 
-def test_the_current_loop_asks_no_more_than_its_sensor_can_see():
-    twin = firmware(HELD | CURRENT_MODE | {"joint.1.motor.resistance": 0.5})
+@each_core
+def test_the_current_loop_asks_no_more_than_its_sensor_can_see(board):
+    twin = firmware(BOARDS[board] | HELD | CURRENT_MODE | {"joint.1.motor.resistance": 0.5})
     drive(running(twin), [10.0, 0.0], 40)
     assert 5 < twin.plant.sense().effort[0] < 6.25
 
 
-def test_current_mode_is_refused_without_a_signed_sensor():
-    twin = firmware(BOARDS["mega"])
+@each_vnh5019
+def test_current_mode_is_refused_without_a_signed_sensor(parts):
+    twin = firmware(parts)
     with pytest.raises(RigError, match=r"joint\.1\.motor\.mode.*signed sensor"):
         connect(twin, twin.bench.replace(CURRENT_MODE))
 
 
-def test_a_motor_that_the_firmware_was_not_built_for_is_refused():
+@each_core
+def test_a_motor_that_the_firmware_was_not_built_for_is_refused(board):
     with pytest.raises(RigError, match=r"joint\.2\.motor\.mode.*rig firmware"):
-        connect(firmware({"joint.2.motor": None}), make_bench())
+        connect(firmware(BOARDS[board] | {"joint.2.motor": None}), make_bench())
 
 
 def test_homing_to_an_index_is_refused_if_the_board_reads_none():
@@ -336,25 +363,28 @@ def test_homing_to_an_index_is_refused_if_the_board_reads_none():
         connect(twin, twin.bench.replace(INDEXED))
 
 
-def test_a_rate_that_the_board_cannot_keep_is_refused_with_the_nearest():
-    with pytest.raises(RigError, match=r"loop\.rate.*2000 Hz.*1000 Hz"):
-        connect(firmware({"loop.rate": 2000}))
+@pytest.mark.parametrize(("board", "fastest"), [("uno", 1000), ("pico", 2000)])
+def test_a_rate_that_the_board_cannot_keep_is_refused_with_the_nearest(board, fastest):
+    with pytest.raises(RigError, match=rf"loop\.rate.*2500 Hz.*{fastest} Hz"):
+        connect(firmware(BOARDS[board] | {"loop.rate": 2500}))
 
 
 @pytest.mark.parametrize("rate", [30, 300, 777])
-def test_the_time_on_a_sample_is_the_time_that_really_passed(rate):
-    driver = connect(firmware({"loop.rate": rate, "driver.watchdog": 0.1}))
+@each_core
+def test_the_time_on_a_sample_is_the_time_that_really_passed(board, rate):
+    driver = connect(firmware(BOARDS[board] | {"loop.rate": rate, "driver.watchdog": 0.1}))
     first, start = drive(driver, PUSH, 2)[-1], driver.clock.now()
     last = drive(driver, PUSH, rate // 3)[-1]
     assert last.t - first.t == pytest.approx(driver.clock.now() - start, abs=3e-4)
     assert last.t - first.t == pytest.approx(rate // 3 / rate, rel=0.01)
 
 
-def test_a_board_takes_no_settings_before_a_hello_and_gives_no_token_before_settings():
-    twin = firmware()
+@each_core
+def test_a_board_takes_no_settings_before_a_hello_and_gives_no_token_before_settings(board):
+    twin = firmware(BOARDS[board])
     settings = wire.TIMING.pack(1_000_000, 50, False) + wire.SETTINGS.pack(*wire.Settings()) * 2
     twin.receive(frame(request(Kind.CONFIGURE, settings)) + frame(request(Kind.CLEAR)))
-    heard = Deframer().feed(b"".join(twin.tick() for _ in range(200)))
+    heard = Deframer().feed(pass_time(twin, 0.05))
     assert {message[0] for message in heard} == {Kind.IDENTITY}
 
 

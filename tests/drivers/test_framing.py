@@ -60,15 +60,17 @@ def test_wrapping(number, nearest):
 
 SHIM = """
 #include <stdio.h>
+#include <string.h>
 #include "framing.h"
 
 // Sends back each message that it finds, framed afresh.
 int main() {
-  framing::Decoder decoder;
-  uint8_t frame[framing::LONGEST + framing::OVERHEAD];
+  framing::Decoder<62> decoder;
+  uint8_t frame[62 + framing::OVERHEAD];
   for (int byte; (byte = getchar()) != EOF;) {
     if (const uint8_t size = decoder.feed(byte)) {
-      framing::encode(decoder.message, size, frame);
+      memcpy(frame + 1, decoder.message, size);
+      framing::encode(frame, size);
       fwrite(frame, 1, size + framing::OVERHEAD, stdout);
     }
   }

@@ -79,7 +79,9 @@ def test_a_device_with_too_few_joints_is_refused(has):
 
 
 def test_the_firmware_is_refused_for_three_joints():
-    with pytest.raises(rig.RigError, match="has 3 joints, but our firmware serves at most 2"):
+    with pytest.raises(
+        rig.RigError, match="has 3 joints, but our firmware on the mega serves at most 2"
+    ):
         wiring_of(geared(3, {"driver.board": "mega", "driver.bridge": "pwm-dir"}))
 
 

@@ -12,6 +12,7 @@ from rig._errors import RigError
 from rig._safety.faults import Fault
 from sim._twin.native import NativeTwin
 from tests.support.native import (
+    ALSO_PICO,
     PUSH,
     attach,
     connect,
@@ -20,16 +21,17 @@ from tests.support.native import (
     fault_of,
     firmware,
     make_bench,
+    pico,
     request,
     running,
     wait,
 )
 
 
-@pytest.fixture(params=["integers", "floats", "firmware"])
+@pytest.fixture(params=["integers", "floats", "firmware", *ALSO_PICO])
 def build(request):
-    if request.param == "firmware":
-        return firmware
+    if request.param in ("firmware", "pico"):
+        return pico if request.param == "pico" else firmware
     counts = None if request.param == "floats" else 4096
     return lambda changes=None: NativeTwin(make_bench(counts=counts, changes=changes))
 

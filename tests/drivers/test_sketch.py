@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from drivers._sketch import sketch, toolchain
-from drivers._sketch.wiring import BOARDS, cautions, wiring_of
+from drivers._sketch.boards import BOARDS
+from drivers._sketch.wiring import cautions, wiring_of
 from rig._errors import RigError
 from rig._presets.project import preset_path
 from sim._firmware.twin import FirmwareTwin
@@ -29,7 +30,7 @@ def wiring(changes=None):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"driver.board": None}, r"driver\.board: is missing.*uno, nano"),
+        ({"driver.board": None}, r"driver\.board: is missing.*pico, uno, nano"),
         ({"driver.board": "unno"}, "Did you mean 'uno'"),
         ({"driver.bridge": None}, r"driver\.bridge: is missing.*vnh5019"),
         ({"driver.kind": "sim", "driver.board": None, "driver.bridge": None}, r"driver\.kind"),

@@ -1,6 +1,7 @@
 """Rigs and a tapped link, for testing our own protocol against its twin and its firmware."""
 
 import ctypes.util
+import os
 import shutil
 from functools import cache
 
@@ -13,11 +14,15 @@ from drivers._wire.framing import Deframer
 from rig._file.bench import Bench
 from rig._safety.faults import Fault
 from sim._firmware import chip
+from sim._firmware.pico import build as pico_build
 from sim._firmware.twin import FirmwareTwin
 from sim._twin.lockstep import LockStep
 
 PUSH = [3.0, -2.0]  # V
 SENSORS = {"driver.current_sensor": 0.4, "driver.supply_divider": 5}
+PICO = {"driver.board": "pico", "driver.current_sensor": 0.264, "driver.supply_divider": 10}
+# The Pico is slow to emulate, so it takes the tests of what all boards share only in a benchmark.
+ALSO_PICO = ["pico"] * bool(os.environ.get("EVERY_TEST_ON_THE_PICO"))
 MOTOR = {
     "mode": "voltage",
     "resistance": 2.4,
@@ -49,10 +54,20 @@ def need_emulator():
         pytest.skip(f"needs the Debian packages {toolchain.PACKAGES} {chip.PACKAGES}")
 
 
+def need_pico():
+    if lacking := pico_build.missing():
+        pytest.skip(f"needs {lacking}")
+
+
 def firmware(changes=None, kind="two-link"):
-    """The compiled firmware on an Uno, with current and supply sensors unless changed."""
-    need_emulator()
-    return FirmwareTwin(make_bench(kind, changes=SENSORS | (changes or {})))
+    """The compiled firmware on an Uno, with current and supply sensors, unless changed."""
+    changes = SENSORS | (changes or {})
+    need_pico() if changes.get("driver.board") == "pico" else need_emulator()
+    return FirmwareTwin(make_bench(kind, changes=changes))
+
+
+def pico(changes=None, kind="two-link"):
+    return firmware(PICO | (changes or {}), kind)
 
 
 def flash_image(wiring):
@@ -120,6 +135,11 @@ def running(twin, zero=None):
     return driver
 
 
+def pass_time(twin, seconds):
+    """With no host."""
+    return b"".join(twin.tick() for _ in range(round(seconds / twin.period)))
+
+
 def wait(driver, ticks):
     driver.clock.sleep_until(driver.clock.now() + ticks * driver.bench.loop.period)
 
@@ -131,9 +151,9 @@ def fault_of(driver, effort=PUSH, ticks=400):
 
 
 def spin(twin, rate):
-    """From now on, turn a firmware's encoders at so many edges a second, one each way."""
-    start = twin.plant.time
-    twin._counts = lambda sample: [way * int((sample.t - start) * rate) for way in (1, -1)]
+    """From now on, turn a firmware's encoders at so many edges a second, each way by turns."""
+    start, ways = twin.plant.time, (1, -1, 1, -1, 1)[: len(twin.wiring.encoders)]
+    twin._counts = lambda sample: [way * int((sample.t - start) * rate) for way in ways]
 
 
 def extra(driver, sample, name):
