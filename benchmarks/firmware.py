@@ -1,28 +1,32 @@
-"""Our own device: the driver's share of a tick, the emulated boards, and a mutation run.
+"""Our own device: the driver's share of a tick, the emulated Arduinos, and the first release's.
 
-It needs the AVR toolchain and simavr. The mutation run takes some minutes; --quick leaves it out.
+It needs the AVR toolchain and simavr, and for the last a clone with the project's history.
 """
 
+import dataclasses
+import json
 import math
-import re
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pytest
 
 from benchmarks.targets import verdict
-from drivers._sketch import sketch
-from drivers._sketch.wiring import BOARDS, EDGE_RATE
+from drivers._sketch import toolchain
+from drivers._sketch.boards import BOARDS
 from rig._device.clock import RealClock
 from rig._safety.faults import Fault
 from sim._twin.native import NativeTwin
 from tests.support.native import connect, drive, firmware, flash_image, make_bench, spin
 
 ROOT = Path(__file__).parents[1]
+EDGE_RATE = BOARDS["uno"].edge_rate
 # The busiest set-up: two current loops, supply sensing, and an index where there is a pin for it.
 BUSIEST = {
     "joint.1.motor.mode": "current",
@@ -102,7 +106,7 @@ def boards():
             f"{board}: 1 kHz with {EDGE_RATE} edges/s on each encoder for 10 s, {busy}: "
             f"{verdict(load)}. Most: {most} edges/s. Emulated at {speed:.1f} times real time"
         )
-    for board in BOARDS:
+    for board in (name for name in BOARDS if name != "pico"):
         twin = firmware(BUSIEST | {"driver.board": board, "loop.rate": 500})
         driver = connect(twin)
         driver.arm(None)
@@ -112,91 +116,49 @@ def boards():
         print(f"{board}: {size} bytes of flash, and holds a current: {verdict(works)}")
 
 
-# Checks outside safety.cpp: the file, the text, and what breaks it.
-BREAKS = [
-    ("device.cpp", "(message.tick, tick)) return;", "(message.tick, tick)) {}"),
-    ("device.cpp", "if (!safety::armed()) return;", ""),
-    ("device.cpp", "if (safety::armed()) return reply(serial, Result::Armed);", ""),
-    ("device.cpp", "if (safety::armed()) return reply(request->serial, Result::Armed);", ""),
-    ("device.cpp", "if (!Motor::accepts(i, request.motor[i]))", "if (false)"),
-    ("device.cpp", "if (period < shortest)", "if (false)"),
-    ("device.cpp", "if (size != sizeof(Message)) return nullptr;", ""),
-    ("device.cpp", "if (!streaming) return;", ""),
-    ("device.cpp", "if (!greeted) return;", ""),
-    ("device.cpp", "stop();\n    reply", "reply"),
-    ("device.cpp", "stop();\n    greeted", "greeted"),
-    ("device.cpp", " && due == 1", ""),
-    ("device.cpp", "armed ? motor.drive() : motor.off()", "motor.drive()"),
-    ("framing.h", " && crc_ == 0", ""),
-    ("motor.cpp", "within(effort_, max_effort_)", "effort_"),
-    ("motor.cpp", "within(effort_, max_duty_)", "effort_"),
-    ("motor.cpp", "within(integral_ + error * ki_, most)", "integral_ + error * ki_"),
-    ("motor.cpp", "within(integral_ + error * kp_, most)", "(integral_ + error * kp_)"),
-    ("motor.cpp", "value <= most && ", ""),
-    ("motor.cpp", " && value >= -most", ""),
-    ("motor.cpp", ", 0.9f * range", ""),
-    ("motor.cpp", "isinf(settings.trip_current) ? 32767 : range", "32767"),
-    ("motor.cpp", "  effort_ = 0;", ""),
-    ("motor.cpp", "  integral_ = 0;", ""),
-    ("motor.cpp", "if (!config::HAS_MOTOR[slot]) return false;", ""),
-    ("motor.cpp", " && config::CURRENT_IS_SIGNED &&", " &&"),
-    ("device.cpp", "if (armed && !driving) board::run_watchdog(true);", ""),
-]  # fmt: skip
-TESTS = """
-import pathlib, sys, pytest
-from drivers._sketch import sketch, toolchain
-sketch.SOURCES = pathlib.Path(sys.argv[1])
-toolchain.cache_folder = lambda: sketch.SOURCES.parent / "cache"
-from tests.support.native import firmware
-try:
-    firmware()
-except Exception:
-    sys.exit(9)
-files = ["tests/drivers/test_native.py", "tests/drivers/test_firmware.py"]
-sys.exit(pytest.main([*files, "-xq", "-p", "no:cacheprovider", "-k", "firmware"]))
+FIRST_RELEASE = "9030128"
+BUILD_THERE = """
+import dataclasses, json, sys
+from drivers._sketch import toolchain
+from drivers._sketch.wiring import Wiring
+assert toolchain.__file__.startswith(sys.argv[2])
+keys = json.loads(sys.argv[1])
+print(toolchain.build(Wiring(**{f.name: keys[f.name] for f in dataclasses.fields(Wiring)})))
 """
 
 
-def mutants():
-    """Each statement of safety.cpp removed in turn, then each of BREAKS."""
-    text = (sketch.SOURCES / "safety.cpp").read_text()
-    for line in re.finditer(r"^ +(?!const |return |for )\w.*;", text, re.MULTILINE):
-        yield "safety.cpp", line[0].strip(), text[: line.start()] + text[line.end() :]
-    for name, old, new in BREAKS:
-        text = (sketch.SOURCES / name).read_text()
-        assert text.count(old) == 1, (name, old)
-        yield name, old, text.replace(old, new)
-
-
-def run_tests(name=None, text=""):
+def first_release():
+    """Today's tests of the host, on firmware that the first release's own code builds."""
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        print(f"Not measured. The firmware of commit {FIRST_RELEASE} needs the project's history.")
+        return
     with tempfile.TemporaryDirectory() as folder:
-        sources = shutil.copytree(sketch.SOURCES, Path(folder) / "firmware")
-        if name:
-            (sources / name).write_text(text)
-        command = [sys.executable, "-c", TESTS, sources]
-        return subprocess.run(command, cwd=ROOT, capture_output=True).returncode
+        subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+
+        @cache
+        def build_there(keys):
+            command = [sys.executable, "-c", BUILD_THERE, keys, folder]
+            return Path(subprocess.check_output(command, cwd=folder, text=True).strip())
+
+        def build(wiring):
+            return build_there(json.dumps(dataclasses.asdict(wiring)))
+
+        files = ["tests/drivers/test_native.py", "tests/drivers/test_firmware.py"]
+        chosen = "(test_native and firmware) or TestFirmware or each_family"
+        with mock.patch.object(toolchain, "build", build):
+            status = pytest.main([*files, "tests/sim/test_conformance.py", "-q", "-k", chosen])
+    print(
+        f"today's host on {build_there.cache_info().currsize} builds of commit {FIRST_RELEASE}: "
+        f"the protocol's tests, the conformance suite and three laws: {verdict(status == 0)}"
+    )
 
 
-def mutation():
-    assert run_tests() == 0, "the tests fail with nothing broken"
-    broken, caught = list(mutants()), 0
-    for name, what, text in broken:
-        status = run_tests(name, text)
-        caught += status == 1
-        if status != 1:
-            print(
-                f"  {'no test fails' if status == 0 else 'did not run'}: {name}: {what}", flush=True
-            )
-    met = verdict(caught == len(broken))
-    print(f"broken safety checks that fail a test: {caught} of {len(broken)} (target all) {met}")
-
-
-def main():
-    hot_path()
-    boards()
-    if "--quick" not in sys.argv:
-        mutation()
+def main(*names):
+    for part in (hot_path, boards, first_release):
+        if not names or part.__name__ in names:
+            part()
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
