@@ -11,6 +11,7 @@
 #error "Choose the Raspberry Pi Pico of the arduino-pico core as the board."
 #endif
 #include <hardware/gpio.h>
+#include <hardware/sync.h>
 #endif
 
 namespace board {
@@ -80,11 +81,11 @@ class Pin {
   INLINE bool high() const { return gpio_get_all() & mask_; }
   INLINE void set(bool level) { level ? gpio_set_mask(mask_) : gpio_clr_mask(mask_); }
   void pulse() {
-    noInterrupts();
+    const uint32_t masked = save_and_disable_interrupts();
     set(true);
     busy_wait_at_least_cycles(F_CPU / 4000000);
     set(false);
-    interrupts();
+    restore_interrupts(masked);
     busy_wait_at_least_cycles(F_CPU / 4000000);
   }
 

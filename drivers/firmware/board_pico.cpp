@@ -119,10 +119,10 @@ void board::run_watchdog(bool on) {
 void board::feed_watchdog() { watchdog_update(); }
 
 uint16_t board::start_steps(uint16_t microseconds) {
-  noInterrupts();
+  const uint32_t masked = save_and_disable_interrupts();
   step_us = microseconds;
   timer_hw->alarm[step_alarm] = next_step = timer_hw->timerawl + step_us;
-  interrupts();
+  restore_interrupts(masked);
   return microseconds;
 }
 

@@ -89,6 +89,11 @@ DEVICES = {
     "current_sizeN": ("A", "The size of the current, from a sensor that gives no sign."),
     "loadN": ("N m", "A load cell."),
     "indexN": ("rad", "Where the encoder's index pulse was last seen."),
+    "hx711": ("mV/V", "The board's load cell. It is NaN between readings."),
+    "as5600": ("rad", "The board's AS5600 magnetic encoder, as an angle of its joint."),
+    "as5047": ("rad", "The board's AS5047 magnetic encoder, as an angle of its joint."),
+    "quadrature": ("rad", "The board's second encoder, as an angle of its joint."),
+    "thermistor": ("degC", "The board's thermistor. It is NaN between readings."),
     "encoder_errors": ("", "The board's count of lost encoder edges."),
 }
 

@@ -75,6 +75,9 @@ def test_the_manual_gives_the_pins_that_the_sketch_uses():
         lines = " | ".join(f"{board.encoder_a[i]}, {board.encoder_b[i]}" for board in boards)
         assert f"| Encoder {i + 1} A, B | {lines} |" in page
     assert " | ".join(", ".join(board.encoder_index) for board in boards) in page
+    page, pico = (Path(__file__).parents[2] / "docs" / "pico.md").read_text("utf-8"), BOARDS["pico"]
+    for pins in (pico.encoder_a, pico.encoder_b, pico.pwm, pico.bridge_a, pico.bridge_b):
+        assert f"| {' | '.join(pins)} |" in page
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,6 @@
 
 enum PinMode { INPUT, OUTPUT, INPUT_PULLUP };
 
-void noInterrupts();
-void interrupts();
 void delayMicroseconds(unsigned int microseconds);
 
 class SerialOnUart {

@@ -1,5 +1,4 @@
 #include <hardware/irq.h>
-#include <hardware/sync.h>
 #include <hardware/uart.h>
 #include <pico/runtime.h>
 
@@ -9,9 +8,6 @@ void setup();
 void loop();
 
 SerialOnUart Serial;
-
-void noInterrupts() { __asm volatile("cpsid i" ::: "memory"); }
-void interrupts() { __asm volatile("cpsie i" ::: "memory"); }
 
 void delayMicroseconds(unsigned int microseconds) {
   busy_wait_at_least_cycles(microseconds * (F_CPU / 1000000));
