@@ -1,10 +1,11 @@
 """The sensors that our firmware can read, and how each one's number becomes SI."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from drivers._wire import messages as wire
+from drivers._wire.handshake import REFLASH
 from rig._file.bench import Bench
 from rig._file.sensor import Sensor, source_names
 from rig._log.channel import Channel
@@ -60,10 +61,13 @@ def parts_of(bench: Bench) -> dict[str, Sensor]:
 
 
 def in_si(
-    bench: Bench, described: Iterable[Channel], thermistor: Thermistor
+    bench: Bench, described: Sequence[Channel], thermistor: Thermistor
 ) -> tuple[tuple[Channel, ...], list[Reader]]:
     """A board's channels as the log holds them, and what turns each one's number into that."""
     channels, readers, parts = [], list[Reader](), parts_of(bench)
+    for part in parts.keys() - {channel.name for channel in described}:
+        problem = f"the board's firmware was built without '{part}'. {REFLASH}"
+        raise bench._error(f"sensor.{bench.sensor.index(parts[part]) + 1}.channel", problem)
     for channel in described:
         reader: Reader = float
         sensor = parts.get(channel.name)

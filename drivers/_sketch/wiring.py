@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from drivers._board_sensors import parts_of
+from drivers._board_sensors import PARTS, parts_of
 from drivers._joints import refuse_more_joints
 from drivers._native import Native
 from drivers._sketch.boards import BOARDS, PART_LINES, Board, Pins
@@ -13,6 +13,7 @@ from rig._device.driver import Driver
 from rig._errors import suggest
 from rig._file.bench import Bench
 from rig._file.plugins import create
+from rig._loop.sensors import readings
 
 VNH5019_SENSOR = 0.14  # V/A
 _UART_RATE = 2e6  # baud; a 16 MHz AVR divides this by a whole number
@@ -198,6 +199,10 @@ def cautions(bench: Bench, wiring: Wiring) -> list[str]:
         found.append("5 V destroys a Pico's pins. Power sensors from 3V3, or shift their levels.")
     if "as5047" in wiring.parts:
         found.append("tie the AS5047's MOSI to its supply, so that every frame asks for the angle.")
+    for reading in readings(bench):
+        if reading.source not in ("", "supply", *PARTS) and "current_size" not in reading.source:
+            lacks = f"the board has no '{reading.source}' for {reading.key}.channel."
+            found.append(f"{lacks} {suggest(reading.source.lower(), PARTS)}")
     for i, joint in enumerate(bench.joint):
         if (motor := joint.motor) is None:
             continue

@@ -17,14 +17,14 @@ BOOT_TIME = 5.0  # s for which the hello is repeated, should a board be slow to 
 TIMEOUT = 1.0  # s, for a device that has already answered
 PERIOD_TOLERANCE = 0.01
 LONGEST_WATCHDOG = 30_000  # ticks; a command quotes only 16 bits of its tick
-_REFLASH = "Write the firmware with `rig firmware RIG DIR --upload PORT`."
+REFLASH = "Write the firmware with `rig firmware RIG DIR --upload PORT`."
 
 
 def greet(requests: Requests, bench: Bench) -> Identity:
     """Say hello, which also disarms the device, and check that it suits the rig."""
     fields = requests.ask(Kind.HELLO, timeout=BOOT_TIME)
     if fields is None:
-        advice = f"in {BOOT_TIME:g} s. Check the port and driver.baud. {_REFLASH}"
+        advice = f"in {BOOT_TIME:g} s. Check the port and driver.baud. {REFLASH}"
         if not requests.heard:
             raise RigError(f"The device sent nothing {advice}")
         own = 'To keep a sketch of your own, use driver.kind = "text".'
@@ -32,7 +32,7 @@ def greet(requests: Requests, bench: Bench) -> Identity:
     identity = Identity(*fields)
     if identity.version != wire.VERSION:
         raise RigError(
-            f"The device speaks protocol {identity.version}, not {wire.VERSION}. {_REFLASH}"
+            f"The device speaks protocol {identity.version}, not {wire.VERSION}. {REFLASH}"
         )
     if len(bench.joint) > wire.SLOTS:
         extended = identity.features & Feature.EXTENDED
@@ -42,7 +42,7 @@ def greet(requests: Requests, bench: Bench) -> Identity:
         check_integers(bench)
     for i, joint in enumerate(bench.joint):
         if joint.encoder.home == "index" and not identity.features & Feature.INDEX:
-            problem = f"the device reads no index pulse. {_REFLASH}"
+            problem = f"the device reads no index pulse. {REFLASH}"
             raise bench._error(f"joint.{i + 1}.encoder.home", problem)
     return identity
 
@@ -95,12 +95,12 @@ def configure(
     kind = Kind.CONFIGURE_EXTENDED if layout.extended else Kind.CONFIGURE
     reply = Reply(*_answer(requests, kind, layout.configure.pack(*fields)))
     if reply.result == Answer.UNABLE:
-        raise bench._error("joint", f"the device refused {layout.slots} joints. {_REFLASH}")
+        raise bench._error("joint", f"the device refused {layout.slots} joints. {REFLASH}")
     if reply.result == Answer.MODE:
         raise bench._error(
             f"joint.{reply.value + 1}.motor.mode",
             'the device has no motor in that mode there. Our firmware takes "voltage", and '
-            f'"current" given resistance and a signed sensor. {_REFLASH}',
+            f'"current" given resistance and a signed sensor. {REFLASH}',
         )
     kept = reply.value * 1e-9
     if reply.result != Answer.DONE or abs(kept / period - 1) > PERIOD_TOLERANCE:

@@ -14,6 +14,7 @@ from tests.support.native import (
     connect,
     drive,
     extra,
+    firmware,
     make_bench,
     need_emulator,
     need_pico,
@@ -156,6 +157,11 @@ def test_they_feed_the_rigs_sensors_in_a_run():
 def test_a_part_that_does_not_fit_is_refused(board, changes, words):
     with pytest.raises(RigError, match=words):
         wiring_of(bench_with(board, changes), emulated=True)
+
+
+def test_a_board_that_was_built_without_a_part_says_so():
+    with pytest.raises(RigError, match=r"sensor\.1\.channel.*without 'hx711'.*rig firmware"):
+        connect(firmware(), make_bench(changes={"sensor": [CELL]}))
 
 
 @each_board

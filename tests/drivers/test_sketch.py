@@ -87,6 +87,8 @@ def test_the_manual_gives_the_pins_that_the_sketch_uses():
         ({"joint.1.motor.off": "coast"}, "will brake"),
         ({"joint.2.limits.current": 2}, "joint.2.limits.current"),
         ({"joint.1.limits.speed": 39}, "up to 38.3 rad/s"),
+        ({"driver.board": "pico"}, "5 V destroys"),
+        ({"sensor": [{"name": "a", "kind": "torque", "joint": 1, "channel": "HX711"}]}, "'hx711'"),
     ],
 )
 def test_what_the_parts_cannot_do_is_pointed_out(changes, words):
