@@ -25,7 +25,7 @@ def home_posture(bench: Bench) -> np.ndarray:
 def check_hangs(bench: Bench, hanging: list[int]) -> None:
     """A URDF's zero is often not where its links hang, and `home_position` must then say so."""
     m, posture = describe(bench), home_posture(bench)
-    rest = _settled(m, posture + _NUDGE * np.isin(range(m.n), hanging), hanging)
+    rest = settled(m, posture + _NUDGE * np.isin(range(m.n), hanging), hanging)
     for j in hanging:
         if not _restored(m, rest, j):
             problem = 'is "hang", but nothing pulls this joint back to a rest. Use "manual".'
@@ -47,10 +47,10 @@ def hanging_angles(bench: Bench, hanging: list[int], q: np.ndarray) -> np.ndarra
     moved = np.where(np.isin(range(m.n), hanging), 0.0, q)
     if not moved.any():
         return posture
-    start = rest = _settled(m, posture, hanging)
+    start = rest = settled(m, posture, hanging)
     strides = int(np.ceil(np.abs(moved).max() / _STRIDE))
     for _ in range(strides):
-        rest = _settled(m, rest + moved / strides, hanging)
+        rest = settled(m, rest + moved / strides, hanging)
     for j in hanging:
         if not _restored(m, rest, j):
             raise RigError(
@@ -65,7 +65,7 @@ def _restored(m: Parameters, q: np.ndarray, j: int) -> bool:
     return bool(stiffness(m, q)[j, j] > 0.01 * along.terms(m, q).mass[j, j])
 
 
-def _settled(m: Parameters, q: np.ndarray, free: list[int]) -> np.ndarray:
+def settled(m: Parameters, q: np.ndarray, free: list[int]) -> np.ndarray:
     """Downhill from `q`, to the least potential energy."""
 
     def at(x: np.ndarray) -> np.ndarray:

@@ -277,6 +277,8 @@ class Balance:
                 ftol=1e-5,
             )
             self.at = constants(solved.x)
+            # The gears' law loses as much at 1 / η as at η, so the solver may settle on either.
+            self.at["efficiency"] = min(self.at["efficiency"], 1 / self.at["efficiency"])
         groups = np.tile(self._group[self.kept], len(weight))
         errors = half_widths(solved.jac, solved.fun, groups) * sizes
         self.found = {k: Value(self.at[k], float(e)) for k, e in zip(free, errors, strict=True)}
@@ -286,7 +288,9 @@ class Balance:
         if "efficiency" not in self.found:
             return self.at["efficiency"] < 1
         efficiency = self.found["efficiency"]
-        margin = 0.0 if self._motor.gear_ratio != 1 else max(_SURE * efficiency.error, 0.03)
+        margin = efficiency.error
+        if self._motor.gear_ratio == 1:
+            margin = max(_SURE * margin, 0.03)
         return efficiency.value < 1 - margin
 
     def _select(self) -> None:

@@ -9,8 +9,9 @@ from rig._file.plugins import configure, entry_points, find, load_entry, user_fa
 from rig._file.section import plain
 from rig._procedures.datasheet import Limit, read_limits
 from rig._procedures.evidence import PROBES
+from rig._procedures.posture import hanging
 from rig._procedures.procedure import Procedure
-from rig._procedures.shaft import EFFORT_UNITS, refuse_unless_resting
+from rig._procedures.shaft import EFFORT_UNITS
 
 _FREE = ("speed", "torque", "response", "breakaway", "envelope", "swing", "endurance")
 BUILT_IN = (*_FREE, "resistance", "backlash", "heat")
@@ -33,7 +34,7 @@ def choose_tests(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Procedur
     """The named tests, or else the rig file's, with the limits that apply to them."""
     if bench.measure.joint > len(bench.joint):
         raise bench._error("measure.joint", f"must be from 1 to {len(bench.joint)}.")
-    refuse_unless_resting(bench)
+    hanging(bench)  # which refuses a rig that would fall out of its travel
     known, listed = installed(), dict[str, type[Procedure]]()
     usual = [name for name in BUILT_IN if not known[name]._long]
     for name in bench.measure.tests or usual:

@@ -9,6 +9,7 @@ from rig._procedures.shaft import Shaft
 _FIRST = 0.01  # of the cap
 _GROWTH = 1.35
 _NUDGE = 0.25  # rad
+_ASTRAY = 0.8  # rad: further than friction holds an arm from hanging
 
 
 class Nudges(Procedure):
@@ -16,6 +17,11 @@ class Nudges(Procedure):
 
     def drive(self, shaft: Shaft) -> Motion:
         low, high = shaft.travel
+        if shaft._rest and shaft._hangs and abs(shaft.q - shaft._rest) > _ASTRAY:
+            self.skip(
+                f"the joint is at {shaft.q:.2f}, and by the rig file hangs at {shaft._rest:.2f}. "
+                "Check its zero, or for a twin, set sim.position."
+            )
         far = min(max(_NUDGE, 40 * shaft._count), (high - low) / 8)
         beat = max(0.1, 16 * shaft._dt)
         effort, way, done, reach = _FIRST * shaft.max_effort, 1.0, 0, 0.0

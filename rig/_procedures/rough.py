@@ -4,7 +4,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from rig._errors import RigError
-from rig._procedures.shaft import Rough, hangs
+from rig._procedures.posture import hanging, hangs
+from rig._procedures.shaft import Rough
 from rig._procedures.trace import Trace, Windows
 
 
@@ -16,7 +17,7 @@ def roughly(trace: Trace, joint: int) -> Rough:
     v, a, way = windows.mean(q, 1), windows.mean(q, 2), windows.mean(np.sign(speeds))
     effort = windows.acting(windows.rows([trace.effort]), period)
     moving = windows.mean(np.abs(speeds)) > 0.15 * np.abs(v).max()
-    sine = windows.mean(np.sin(q)) * hangs(bench, joint)
+    sine = windows.mean(np.sin(q - hanging(bench)[joint])) * hangs(bench, joint)
     columns = np.column_stack([a, v, way, sine])[moving]
     (inertia, damping, friction, weight), misfit = nnls(columns, effort[moving])
     if nnls(columns * (-1, -1, -1, 1), effort[moving])[1] < misfit:

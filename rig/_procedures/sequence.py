@@ -27,6 +27,7 @@ from rig._procedures.display import Units, sentence
 from rig._procedures.evidence import PROBES, Evidence
 from rig._procedures.findings import analysed
 from rig._procedures.motion import Skip
+from rig._procedures.posture import hanging
 from rig._procedures.probe import Limbering, Nudges
 from rig._procedures.procedure import Procedure
 from rig._procedures.script import TURNED, Script
@@ -81,7 +82,9 @@ def connection_to(bench: Bench, port: str | None) -> Connection | None:
 def simulated_plant(bench: Bench, held: bool) -> Connection:
     """In this process, where the clamp can be put on."""
     clamped = {*bench.sim.held, *[bench.measure.joint] * held}
-    changes = {"driver": {"kind": "sim"}, "sim.held": sorted(clamped)}
+    changes: dict[str, object] = {"driver": {"kind": "sim"}, "sim.held": sorted(clamped)}
+    if (rest := hanging(bench)).any():
+        changes["sim.position"] = rest.tolist()
     return Connection(bench.replace(changes), clock=VirtualClock())
 
 

@@ -4,14 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from rig._file.bench import Bench
-from rig._model import along
-from rig._model.equilibrium import weight
-from rig._model.linearise import stiffness
-from rig._model.parameters import describe
 from rig._procedures.motion import Motion, Skip
+from rig._procedures.posture import hanging, hangs
 
 EFFORT_UNITS = {"voltage": "V", "current": "A", "torque": "{tau}"}
 _SWING = 1.8  # rad each way: past the horizontal, and well short of the top
@@ -23,7 +18,10 @@ _FASTEST = 30.0  # rad/s, where nothing else bounds the speed
 
 @dataclass(frozen=True)
 class Rough:
-    """effort = inertia q'' + damping q' + friction sign(q') + weight sin q: enough to steer by."""
+    """effort = inertia q'' + damping q' + friction sign(q') + weight sin q, with q from hanging.
+
+    It is enough to steer by.
+    """
 
     inertia: float
     damping: float
@@ -61,25 +59,6 @@ def effort_cap(bench: Bench, j: int) -> float:
     return min(cap, motor.supply or cap) if motor.mode == "voltage" else cap
 
 
-def hangs(bench: Bench, j: int) -> bool:
-    """Whether gravity turns the joint."""
-    m = describe(bench)
-    return bool(weight(m, 0.5 * np.eye(m.n)[j])[j])
-
-
-def refuse_unless_resting(bench: Bench) -> None:
-    """The tests swing a joint about zero, and turn every motor off there between runs."""
-    m = describe(bench)
-    zero = np.zeros(m.n)
-    falling = stiffness(m, zero).diagonal() < -1e-3 * along.terms(m, zero).mass.diagonal()
-    for j in np.flatnonzero(falling | (weight(m, zero) != 0)):
-        raise bench._error(
-            f"joint.{j + 1}",
-            "would fall from 0, where `rig measure` turns the motors off between tests. Make 0 "
-            "the posture in which the rig hangs, or test the actuator alone, as a pendulum.",
-        )
-
-
 def travel(bench: Bench, j: int) -> tuple[float, float]:
     """Where the tests may take the joint."""
     limits, asked = bench.joint[j].trips.position, bench.measure.travel
@@ -94,7 +73,13 @@ def travel(bench: Bench, j: int) -> tuple[float, float]:
     tethered = hangs(bench, j) or bench.joint[j].spring.stiffness or len(bench.joint) > 1
     reach = math.inf if not tethered else _SWING
     reach = _SLIDE if bench.sliding[j] and not limits else reach
-    return (max(low, -reach), min(high, reach)) if low < reach and high > -reach else (low, high)
+    return _within(low, high, float(hanging(bench)[j]), reach)
+
+
+def _within(low: float, high: float, middle: float, reach: float) -> tuple[float, float]:
+    """The part of a range that is within reach of `middle`, if any is."""
+    inner = max(low, middle - reach), min(high, middle + reach)
+    return inner if inner[0] < inner[1] else (low, high)
 
 
 class Shaft:
@@ -119,6 +104,7 @@ class Shaft:
         self.travel = travel(bench, joint)
         self._bench, self._joint, self._rough = bench, joint, rough
         self._dt, self._hangs = bench.loop.period, hangs(bench, joint)
+        self._rest = float(hanging(bench)[joint])
         self._count = bench.resolution(joint)
         self._read: Callable[[str], float]
         self._points: list[dict[str, float]] = []  # steady points, for a live view
@@ -187,7 +173,7 @@ class Shaft:
         low, high = self.travel
         if self._endless:
             return self.q
-        return 0.0 if self._hangs and low < 0 < high else (low + high) / 2
+        return self._rest if self._hangs and low < self._rest < high else (low + high) / 2
 
     def _settle(self) -> Motion:
         """Come to rest, where letting go drops nothing."""
@@ -216,9 +202,9 @@ class Shaft:
         heavy = max(rough.weight, 0.0)
         if heavy > (spare := 0.65 * strength - rough.friction):  # too heavy to lift level
             reach = math.asin(max(spare / heavy, 0.1))
-            if low < reach and high > -reach:
-                low, high = self.travel = max(low, -reach), min(high, reach)
-        lift = heavy * math.sin(min(max(abs(low), abs(high)), math.pi / 2)) + rough.friction
+            low, high = self.travel = _within(low, high, self._rest, reach)
+        furthest = max(abs(low - self._rest), abs(high - self._rest))
+        lift = heavy * math.sin(min(furthest, math.pi / 2)) + rough.friction
         self._acceleration = 0.45 * max(strength - lift, 0.1 * strength) / rough.inertia
         speed = self._most_speed
         if voltage and rough.damping > 0:
@@ -252,7 +238,7 @@ class Shaft:
         if abs(error) * self._kp > 4 * self.max_effort + self._kp * self._top_speed * 0.3:
             raise Skip("the shaft did not follow. Is it free, and the motor strong enough?")
         friction = math.copysign(rough.friction, self._pace) if self._pace else 0.0
-        self._ahead = friction + rough.weight * math.sin(self._target)
+        self._ahead = friction + rough.weight * math.sin(self._target - self._rest)
         self._ahead += rough.inertia * change / dt + rough.damping * self._pace
         effort = self._ahead + self._kp * error + self._kd * (self._lagging - self.v)
         if abs(effort + self._integral) < self.max_effort or error * self._integral < 0:

@@ -11,8 +11,9 @@ from rig._errors import RigError
 from rig._file.parameters import parameter
 from rig._log.run import Run
 from rig._procedures.motion import Motion
+from rig._procedures.posture import hanging, hangs
 from rig._procedures.procedure import Procedure
-from rig._procedures.shaft import Shaft, hangs
+from rig._procedures.shaft import Shaft
 
 _AT_REST = 1.5  # s without moving
 
@@ -42,7 +43,7 @@ class Swing(Procedure):
     def drive(self, shaft: Shaft) -> Motion:
         if self._evidence.motor:
             middle, (low, high) = shaft._middle, shaft.travel
-            if not low < 0 < high:
+            if not low < shaft._rest < high:
                 self.skip("the travel does not include hanging.")
             yield from shaft.move(middle + min(self.angle, high - middle, middle - low))
             yield from shaft.turn(0.0, 0.5)
@@ -57,7 +58,8 @@ class Swing(Procedure):
     def analyse(self, run: Run) -> Mapping[str, Any]:
         evidence = self._evidence
         trace = evidence.traces["swing"]
-        t, q = trace.t[trace.phase == 1], trace.q[trace.phase == 1]
+        away = trace.q - hanging(evidence.bench)[evidence.joint]
+        t, q = trace.t[trace.phase == 1], away[trace.phase == 1]
         if evidence.motor is None:  # what comes before the release is the hand's doing
             first = np.flatnonzero(np.abs(q) >= 0.99 * np.abs(q).max())[0]
             t, q = t[first:], q[first:]
@@ -65,9 +67,7 @@ class Swing(Procedure):
             swing = ring_down(t, q)
         except RigError as error:
             self.skip(f"the joint is too damped to swing: {error}")
-        stiffness = float(
-            np.mean(trace.demand(6, 1e-4 - trace.q) - trace.demand(6, -trace.q)) / 1e-4
-        )
+        stiffness = float(np.mean(trace.demand(6, 1e-4 - away) - trace.demand(6, -away)) / 1e-4)
         rate = 2 * math.pi * swing.natural_frequency
         results = {
             "swing_frequency": swing.frequency,

@@ -8,8 +8,9 @@ import numpy as np
 from rig._file.parameters import parameter
 from rig._log.run import Run
 from rig._procedures.motion import Motion
+from rig._procedures.posture import hangs
 from rig._procedures.procedure import Procedure
-from rig._procedures.shaft import Shaft, hangs
+from rig._procedures.shaft import Shaft
 from rig._procedures.statistics import Value, binned
 from rig._procedures.steps import against_cell
 

@@ -120,9 +120,9 @@ def measured(bench, j):
 
 
 def test_the_middle_joint_of_three_is_measured_while_the_others_are_held():
-    results = measured(preset("three-link", {"loop.rate": 500}), 2).results
+    results = measured(preset("three-link", SLOW), 2).results
     assert results["back_emf_constant"].value == pytest.approx(0.028, rel=0.02)
-    assert results["coulomb_friction"].value == pytest.approx(0.006, rel=0.25)
+    assert results["coulomb_friction"].value == pytest.approx(0.006, rel=0.1)
     links = 0.00054 + 0.2 * 0.09**2 + 0.00012 + 0.1 * 0.24**2
     assert results["inertia"].value == pytest.approx(links + 24**2 * 12e-7, rel=0.05)
 
@@ -143,7 +143,12 @@ def test_a_slide_is_measured():
     assert results["coulomb_friction"].value == pytest.approx(0.8, rel=0.05)
 
 
-@pytest.mark.parametrize("centre", [(0.1, 0, 0), (0, 0, 0.1)], ids=["level", "upright"])
-def test_an_arm_that_would_fall_between_tests_is_not_measured(tmp_path, centre):
-    with pytest.raises(rig.RigError, match=r"joint.2: would fall from 0"):
-        at_twin(crane(tmp_path, centre), "speed")
+def test_an_arm_is_measured_about_where_it_hangs_if_its_zero_is_level(tmp_path):
+    place = {"joint.2.encoder.home_position": math.pi / 2, "sim.position": [0, math.pi / 2]}
+    results = measured(crane(tmp_path, (0.1, 0, 0), place), 2).results
+    assert results["inertia"].value == pytest.approx(1e-3 + 0.3 * 0.1**2 + 4e-4, rel=0.03)
+
+
+def test_an_arm_that_would_fall_onto_its_stop_is_not_measured(tmp_path):
+    with pytest.raises(rig.RigError, match=r"joint.2: would fall to the end of its travel"):
+        at_twin(crane(tmp_path, (0, 0, 0.1), {"joint.2.limits.position": [-2, 2]}), "speed")
