@@ -1,65 +1,27 @@
-"""A `rig` command run for the window, which answers its questions and can stop it.
-
-Stop is Ctrl-C to the command. So is a window that dies or, if it is watched, freezes.
-"""
+"""A `rig` command that moves nothing, run for the window, which shows its words and can stop it."""
 
 import io
-import math
-import signal
 import sys
-import threading
-import time
 from importlib.metadata import entry_points
 
+from gui._station.attendant import Attendant
 from rig._child import Parent
-from rig._loop.loop import OPERATOR_SILENCE
-from rig._platform import signal_main_thread
-
-_LOOK = 0.01  # s
-
-
-class _Answers(io.TextIOBase):
-    """Standard input: each line that the command reads is a question for the operator."""
-
-    def __init__(self, window: Parent) -> None:
-        self._window = window
-        self.asking = False
-
-    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        self.asking = True
-        self._window.say("ask")
-        kind = self._window.hear()["kind"]
-        self.asking = False
-        if kind not in ("yes", "no"):
-            raise KeyboardInterrupt
-        return f"{kind}\n"
+from rig._platform import lower_priority
 
 
 class _Output(io.TextIOBase):
-    """What the command prints, which reaches the window in order with its questions."""
-
-    def __init__(self, window: Parent) -> None:
-        self._window = window
+    def __init__(self, window: Parent, kind: str) -> None:
+        self._window, self._kind = window, kind
 
     def write(self, text: str, /) -> int:
-        self._window.say("print", text="" + text)  # libraries expect bytes to be refused
+        self._window.say(self._kind, text="" + text)  # libraries expect bytes to be refused
         return len(text)
 
 
-def serve(window: Parent, watched: str, *arguments: str) -> None:
-    sys.stdout = sys.stderr = _Output(window)
-    sys.stdin = answers = _Answers(window)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    def watch() -> None:
-        longest = OPERATOR_SILENCE if watched else math.inf
-        while answers.asking or not (window.waiting or window.silence > longest):
-            time.sleep(_LOOK)
-        if not window.waiting:
-            print("Stopping, because the window stopped answering.", file=sys.stderr, flush=True)
-        signal_main_thread(signal.SIGINT)
-
-    threading.Thread(target=watch, daemon=True).start()
-    sys.argv = ["rig", *arguments]
+def serve(window: Parent) -> None:
+    attendant = Attendant(window)
+    lower_priority()  # the motors may be armed meanwhile
+    sys.stdout, sys.stderr = _Output(window, "result"), _Output(window, "print")
+    sys.argv = ["rig", *attendant.order.get("arguments", ())]
     (command,) = entry_points(group="console_scripts", name="rig")
-    command.load()()
+    attendant.carry_out(lambda: command.load()())

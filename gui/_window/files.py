@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QWidget
 
 from gui._station.catalogue import Choice, defined_in
 from gui._window.banner import Banner
-from gui._window.commands import CommandWindow, Fit, Measure
 from gui._window.controls import Ports
 from gui._window.dialogs import LOGS, RIGS, ask_new, ask_path
 from gui._window.exports import Exports
@@ -162,20 +161,6 @@ class Files(QObject):
             self._jobs.start(
                 f"Loading {path.name}", lambda _: defined_in(project.bench, path), found
             )
-
-    def measure(self) -> CommandWindow:
-        return self._show(Measure(self._window, self._station, self._ports.target))
-
-    def ask_fit(self) -> None:
-        ask_path(self._window, "Fit the model to runs", "Runs (*.mcap *.csv)", self.fit)
-
-    def fit(self, data: list[Path]) -> CommandWindow:
-        return self._show(Fit(self._window, self._station, data))
-
-    def _show(self, command: CommandWindow) -> CommandWindow:
-        command.rig_wanted.connect(lambda path: self.open_rig(path, None, self.safe_target))
-        command.show()
-        return command
 
     @property
     def safe_target(self) -> Target | None:

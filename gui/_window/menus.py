@@ -70,8 +70,6 @@ def build_menus(
     menu.addSeparator()
     idle = [
         _add(menu, "Add &controllers from a file…", files.ask_controllers),
-        _add(menu, "&Measure the actuator…", files.measure),
-        _add(menu, "&Fit the model to runs…", files.ask_fit),
         reload,
     ]
 

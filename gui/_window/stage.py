@@ -11,7 +11,7 @@ class Stage(Enum):
     ARMING = "Arming"
     ARMED = "Armed"
     STOPPING = "Stopping"
-    MEASURING = "Measuring"
+    MEASURING = "Testing"
 
 
 class Target(NamedTuple):

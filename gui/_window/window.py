@@ -11,7 +11,6 @@ from PySide6.QtGui import QCloseEvent, QGuiApplication
 from PySide6.QtWidgets import QApplication, QBoxLayout, QMainWindow, QStackedWidget, QWidget
 
 from gui._window.banner import Banner
-from gui._window.commands import CommandWindow
 from gui._window.controls import Controls, StopKeys
 from gui._window.files import Files
 from gui._window.health import Health
@@ -170,8 +169,6 @@ class Window(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.station.stop()
-        for command in self.findChildren(CommandWindow):
-            command.close()
         self.workspace.shut_down()
         self.station.disconnect_rig()
         self._model.close()

@@ -18,7 +18,13 @@ from gui._window.station import Station
 
 RUN = "Run"
 # Each page beside Run, by its title: a QWidget that is made from the Workspace when first wanted.
-PAGES: dict[str, str] = {}
+PAGES = {
+    "Edit": "gui._editor.page:Editor",
+    "Bring up": "gui._workbench.bring_up:BringUp",
+    "Measure": "gui._workbench.measure:Measure",
+    "Fit": "gui._workbench.fit:Fit",
+    "Tune": "gui._workbench.tune:Tune",
+}
 
 
 class Workspace(QObject):
@@ -41,7 +47,9 @@ class Workspace(QObject):
         self.body.addWidget(self._stack, 1)
         self.view = QWidget()
         self.view.setLayout(self.body)
-        self.tabs.currentChanged.connect(lambda k: self._turn_to(self.page(self._titles[k])))
+        self.tabs.currentChanged.connect(
+            lambda k: banner.attempt(lambda: self._turn_to(self.page(self._titles[k])))
+        )
         station.changed.connect(self._update)
         self._update()
 

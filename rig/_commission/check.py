@@ -21,7 +21,10 @@ _VELOCITY = 0.1  # the share by which a drive's speed may differ from its positi
 
 
 class Check:
-    """`connect` makes a new connection on one open link. Without `attended`, no hands are asked."""
+    """`connect` makes a new connection on one open link.
+
+    Without `attended`, nobody watches the rig. Without `hands`, nobody can touch it.
+    """
 
     def __init__(
         self,
@@ -30,9 +33,10 @@ class Check:
         attended: bool,
         found: Callable[[Finding], None] = lambda _: None,
         report: Report | None = None,
+        hands: bool = True,
     ) -> None:
         self._connect, self._dialogue, self._attended = connect, dialogue, attended
-        self._found = found
+        self._found, self._hands = found, attended and hands
         self.report = report or Report()
         self._pushes: dict[int, Push] = {}
 
@@ -233,7 +237,7 @@ class Check:
         )
         task = f"joint {j + 1} by hand, {angle(bench, j, mark)} {_forwards(bench, j)}"
         offer = f"The motors are off. Answer before you touch it: will you move {task}?"
-        if not (self._attended and ask(offer)):
+        if not (self._hands and ask(offer)):
             self._note(name, None, "this needs a move by hand")
             return 0
         start = stationary(connection, j)

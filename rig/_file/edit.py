@@ -1,6 +1,7 @@
 """Changing values in a user's rig file while keeping its comments and layout."""
 
 import re
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -8,8 +9,8 @@ from typing import Any, cast
 import tomlkit
 
 from rig._file.bench import FORMAT, Bench, load
-from rig._file.output import refuse_existing
-from rig._file.paths import assign, leaves
+from rig._file.output import new_file, refuse_existing
+from rig._file.paths import assign, leaves, spelling
 from rig._file.plugins import unused_keys
 from rig._file.section import plain
 from rig._file.urdf import BadUrdf, essentials
@@ -22,19 +23,45 @@ _FILES |= {"controller.file", "reference.file", "mechanism.file"}
 
 def edited(path: Path, changes: Mapping[str, Any]) -> str:
     """The file's text with dotted keys changed (None removes one), checked to be a valid rig."""
-    text = rig_file_of(load(path), path.parent) if is_urdf(path) else path.read_text("utf-8-sig")
+    document, names = opened(text_of(path), path)
+    for key, value in changes.items():
+        change(document, names, key, value)
+    text = tomlkit.dumps(document)
+    Bench._from_data(tomlkit.parse(text).unwrap(), path)
+    return text
+
+
+def text_of(path: Path) -> str:
+    return rig_file_of(load(path), path.parent) if is_urdf(path) else path.read_text("utf-8-sig")
+
+
+def opened(text: str, path: Path) -> tuple[tomlkit.TOMLDocument, list[str | None]]:
+    """A rig file to `change`, and the names of its joints if a URDF gives them."""
     document, names = tomlkit.parse(text), list[str | None]()
     if (
         "urdf" in text.lower()
         and (bench := Bench._from_data(document.unwrap(), path)).mechanism.urdf
     ):
         names = [joint.name for joint in bench.joint]
-    for key, value in changes.items():
+    return document, names
+
+
+def change(document: tomlkit.TOMLDocument, names: list[str | None], key: str, value: Any) -> None:
+    table, _, rest = key.partition(".1.")
+    if table in ("joint", "sensor") and isinstance(document.get(spelling(document, table)), dict):
+        key = f"{table}.{rest}"  # the only one, written with single brackets
+    else:
         key = _by_table(document, names, key)
-        assign(document, key, value.tolist() if hasattr(value, "tolist") else value)
-    text = tomlkit.dumps(document)
-    Bench._from_data(tomlkit.parse(text).unwrap(), path)
-    return text
+    assign(document, key, value.tolist() if hasattr(value, "tolist") else value)
+
+
+def write_edited(source: Path, text: str, path: Path, overwrite: bool) -> None:
+    """With the line endings of `source`, and the permissions of any file that it replaces."""
+    with new_file(path.resolve(), overwrite) as draft:
+        ending = "\r\n" if b"\r\n" in source.read_bytes() else "\n"
+        draft.write_text(text, encoding="utf-8", newline=ending)
+        if path.exists():
+            shutil.copymode(path, draft)
 
 
 def _by_table(document: Any, names: list[str | None], key: str) -> str:

@@ -51,8 +51,8 @@ def command(
     from rig._commission.link import reconnecting
     from rig._commission.record import remember
     from rig._device.clock import RealClock
-    from rig._file.edit import edited, own_rig_file
-    from rig._file.output import new_file, refuse_existing
+    from rig._file.edit import edited, own_rig_file, write_edited
+    from rig._file.output import refuse_existing
     from rig._loop.session import new_log_name
     from rig._platform import on_ending_signals
 
@@ -86,9 +86,7 @@ def command(
         say("\n".join(["Corrections:", *(f"  {k} = {v:g}" for k, v in report.changes.items())]))
         path = own_rig_file(source)
         if written := write or (not yes and confirm(f"Write them to {path}?", "Pass --write.")):
-            text = edited(source, report.changes)
-            with new_file(path.resolve(), overwrite=True) as draft:
-                draft.write_text(text, encoding="utf-8")
+            write_edited(source, edited(source, report.changes), path, overwrite=True)
         say(f"Wrote {path}. Check again." if written else "Pass --write to keep them.")
     if as_json:
         print_json(report.as_data() | {"written": written, "file": out and str(out)})

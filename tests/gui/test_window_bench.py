@@ -93,24 +93,10 @@ def test_a_killed_window_turns_the_motors_off(tmp_path, pytestconfig):
     assert b"Traceback" not in said
 
 
-def test_a_missing_port_and_then_measuring(window, tmp_path):
+def test_a_missing_port(window, tmp_path):
     station, port = window.station, str(tmp_path / "no-such-port")
-    named = {"driver.kind": "native", "driver.port": port}  # and yet it is not measured there
-    window.use(Project(preset_path("gearmotor"), named, tmp_path), Target("port", port))
+    window.use(Project(preset_path("gearmotor"), None, tmp_path), Target("port", port))
     until(lambda: station.stage is Stage.OFFLINE)
     assert says(window.banner, "no-such-port") and window.controls.link.isEnabled()
     choose(window, "torque")
     assert station.project.active.kind == "torque"
-
-    window.controls.ports.setCurrentText("Simulated plant")
-    command = window.files.measure()
-    for name, box in command.tests.items():
-        box.setChecked(name in ("speed", "heat"))
-    click(command.start)
-    assert station.live and not window.controls.arm.isEnabled()
-    until(lambda: "will move" in command.output.toPlainText() or not station.live)
-    QTest.keyClick(command.output, Qt.Key.Key_Space)
-    until(lambda: not station.live)
-    assert command.state.text() == "Stopped.", command.output.toPlainText()
-    assert "Traceback" not in command.output.toPlainText()
-    assert "the sequence ended before it" in command.output.toPlainText().lower()
