@@ -47,11 +47,16 @@ class Impedance(Feeling, ComputedTorque, JointSpring):
 
     storage = signal("J")
 
+    spring_gains = "stiffness", "damping"
+
     def _prepare(self, bench: Bench) -> None:
         super()._prepare(bench)
         m = describe(bench)
         mass = along.terms(m, reachable_postures(bench, m)).mass.max(axis=0)
         self._links = np.diag(mass) - self._rotor
+        if self.inertia is not None and bench.driver.on_board:
+            problem = "takes more than a spring and a damper, which is all that the device closes."
+            raise bench._error("controller.inertia", f"{problem} Remove it, or driver.on_board.")
         if self.inertia is None or not self._elastic:
             return
         if not self._both.all():

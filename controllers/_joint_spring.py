@@ -1,5 +1,7 @@
 """A spring and a damper at each joint, which the passivity and impedance laws share."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from controllers._compensation import compensate
@@ -21,24 +23,29 @@ class JointSpring(Collocated, contract=True):
     spring_limit: Array | None
 
     _fully_actuated = True
-    _stiffness_key = "stiffness"
+    spring_gains: ClassVar[tuple[str, str]]
 
     def _prepare(self, bench: Bench) -> None:
         super()._prepare(bench)
-        m, key = describe(bench), self._stiffness_key
+        m, key = describe(bench), self.spring_gains[0]
         self._spring, self._usual_limit = Spring(m.n), spring_limits(bench, m)
         self._torque_gain = np.zeros(m.n)  # the rotor feels 1 + this times lighter
         for j in np.flatnonzero(getattr(self, key) * self._compliance > _STIFFEST).tolist():
             most = f"{_STIFFEST / self._compliance[j]:g} {bench._unit('{tau}/{q}', j)}"
             problem = f"is more than joint {j + 1} can passively give through its gear_stiffness."
             raise bench._error(f"controller.{key}", f"{problem} Make it at most {most}.")
+        for j in np.flatnonzero(self._compliance * bench.driver.on_board).tolist():
+            if bench.joint[j].encoder.on != "motor":
+                problem = f"the device would close joint {j + 1}'s spring on the link's encoder, "
+                problem += "across an elastic drive. Make the motor's encoder the joint's own."
+                raise bench._error("driver.on_board", problem)
 
     def _tuned(self) -> None:
         super()._tuned()
         self._keeps_damping = self.saturation == "keep-damping"
         limit = self._usual_limit if self.spring_limit is None else self.spring_limit
         # In series with an elastic drive's own spring, this gives the link the stiffness asked for.
-        stiffness = getattr(self, self._stiffness_key)
+        stiffness = getattr(self, self.spring_gains[0])
         stiffness = stiffness / (1 - np.minimum(stiffness * self._compliance, _STIFFEST))
         self._spring.choose(stiffness, limit if self._keeps_damping else np.inf)
 
@@ -66,6 +73,8 @@ class JointSpring(Collocated, contract=True):
                 state, reference, model, j, still + (1 + gain) * damper, push, share
             )
             storage -= 0.5 * self._rotor[j] * v[j] ** 2 * gain / (1 + gain)
+            linear = abs(spring[j]) < self._spring.limit[j]
+            record.stiffness[j] = self._spring.stiffness[j] if linear else 0.0
         if self._keeps_damping:
             spare_the_spring(record, holding, torque, spring)
         return torque, storage

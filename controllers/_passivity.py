@@ -32,7 +32,7 @@ class Passivity(JointSpring):
 
     storage = signal("J")
 
-    _stiffness_key = "kp"
+    spring_gains = "kp", "kd"
 
     def step(self, state: State, reference: Reference, model: Model) -> np.ndarray:
         torque, self.storage = self._spring_and_damper(state, reference, model, self.kd)

@@ -21,6 +21,8 @@ class Pid(BuiltIn):
 
     integral = signal("{tau}", per_joint=True)
 
+    spring_gains = "kp", "kd"
+
     def start(self, state: State, reference: Reference, model: Model) -> None:
         self.integral = np.zeros(len(state.q))
 

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from drivers._polled import TWIN, Polled, Unwrapper, twin_watchdog
+from drivers._wire.messages import Spring
 from rig._device.driver import Device, Sample
 from rig._file.parameters import parameter
 from rig._safety.faults import Fault
@@ -18,6 +19,7 @@ FRAME = re.compile(rb"t([0-7][0-9A-Fa-f]{2})([0-8])((?:[0-9A-Fa-f]{2})*)\r")
 
 _STEPS = 0xFFF  # of a torque or a velocity
 _POSITION = 12.5  # rad; the range of every model in the manual
+_KP, _KD = 500.0, 5.0  # N m/rad and N m s/rad, at the top of their fields
 _TWIN_RANGES = {"velocity_range": 50.0, "torque_range": 18.0}  # an AK80-9's
 _QUIET = 0.03  # of the torque's range: more than this is not noise
 _TRAILING = 0.003  # s for the replies after a first one to come
@@ -51,6 +53,30 @@ def torque_frame(torque: float, limit: float) -> bytes:
     return (0x7FFF_7FF_000_000_000 | code).to_bytes(8)
 
 
+def spring_frame(spring: Spring, ranges: Ranges, q: float, v: float) -> bytes:
+    """What the coarse fields lose of the spring's torque at this state goes into the last one."""
+
+    def nearest(quantity: float, low: float, high: float, steps: int = _STEPS) -> tuple[int, float]:
+        code = max(0, min(steps, round((quantity - low) / (high - low) * steps)))
+        return code, low + code * (high - low) / steps
+
+    codes, (target, speed, kp, kd) = zip(
+        nearest(spring.target, -ranges.position, ranges.position, 0xFFFF),
+        nearest(spring.speed, -ranges.velocity, ranges.velocity),
+        nearest(spring.stiffness, 0.0, _KP),
+        nearest(spring.damping, 0.0, _KD),
+        strict=True,
+    )
+    rest = _torque_of(spring, q, v) - kp * (target - q) - kd * (speed - v)
+    bits = codes[0] << 48 | codes[1] << 36 | codes[2] << 24 | codes[3] << 12
+    return (bits | nearest(rest, -ranges.torque, ranges.torque)[0]).to_bytes(8)
+
+
+def _torque_of(spring: Spring, q: float, v: float) -> float:
+    pull = spring.stiffness * (spring.target - q) + spring.damping * (spring.speed - v)
+    return spring.feed_forward + pull
+
+
 def state(data: bytes, ranges: Ranges) -> tuple[float, float, float]:
     """The position, velocity and torque in a reply."""
     bits = int.from_bytes(data[1:6])
@@ -73,6 +99,7 @@ class CubeMars(Polled):
     """
 
     modes: ClassVar[tuple[str, ...]] = ("torque",)
+    spring_bounds = "none"
     _name = "CubeMars motor"
     _silence = "Check its power, the CAN cable and its termination, driver.ids, and MIT mode."
     _reports_watchdog = False
@@ -102,6 +129,9 @@ class CubeMars(Polled):
         self._scales = [self._gearing(j, at_output=True) for j in self._joints]
         self._ranges = [self.ranges(j) for j in self._joints]
         self._positions = [Unwrapper(2 * ranges.position) for ranges in self._ranges]
+        self._states = [(0.0, 0.0) for _ in self._joints]  # at the output, as last read
+        if self._on_board:
+            self._refuse_opposed_signs()
         # Open at 1 Mbit/s and ask for the adapter's serial number, which not all of them give.
         # That comes before the motors' replies, if at all.
         opening = b"\rC\rS8\rO\rN\r" + self._lines(self._clearing())
@@ -142,19 +172,50 @@ class CubeMars(Polled):
             if abs(torque) > _QUIET * self._ranges[j].torque:
                 problem = f"The motor gives {torque:.3g} N m when it is told to give none."
                 raise Fault("drive-error", problem, joint=j + 1)
+        if self._on_board:
+            self._refuse_wrapped([state(replies[j], self._ranges[j])[0] for j in self._motors])
         self._alive = [self.clock.now() for _ in self._joints]
+
+    def _refuse_wrapped(self, positions: list[float]) -> None:
+        """A motor that turned past its range before we connected reads whole spans from where its
+        own loop takes it to be. The softest spring to its reading shows that, in a brief pull."""
+        frames: list[list[bytes]] = [[] for _ in self._joints]
+        for j, q in zip(self._motors, positions, strict=True):
+            softest = Spring(q, 0.0, _KP / _STEPS, 0.0, 0.0, -math.inf, math.inf)
+            frames[j] = [spring_frame(softest, self._ranges[j], q, 0.0)]
+        self._ask(frames, [len(each) for each in frames])
+        self.clock.sleep_until(self.clock.now() + min(0.002, self._watchdog / 4))
+        replies = self._read(self._motors)
+        for j in self._motors:
+            ranges = self._ranges[j]
+            if abs(state(replies[j], ranges)[2]) > ranges.position * _KP / _STEPS:
+                raise self._beyond_range(j)
+
+    def _beyond_range(self, j: int) -> Fault:
+        return Fault(
+            "travel",
+            f"With driver.on_board, a CubeMars must stay within {self._ranges[j].position:g} rad "
+            "of its own zero. Turn it back, or switch it off and on.",
+            joint=j + 1,
+        )
 
     def _poll(self) -> Sample:
         replies = self._read(self._motors if self._armed else [])
         q, v, effort, limited = [], [], [], []
         for j, scale in enumerate(self._scales):
             position, velocity, torque = state(replies[j], self._ranges[j])
-            q.append(self._positions[j](position) / scale)
+            position = self._positions[j](position)
+            self._states[j] = position, velocity
+            q.append(position / scale)
             v.append(velocity / scale)
             effort.append(torque * scale)
             driven = self._armed and j in self._motors
             if driven:
                 self._check(j, replies[j])
+            if driven and self._springs:
+                if abs(position) > self._ranges[j].position:
+                    raise self._beyond_range(j)
+                self._effort[j] = scale * _torque_of(self._at_output(j), position, velocity)
             limited.append(driven and self._falls_short(j, torque))
         return Sample(0.0, q, v, effort, limited)
 
@@ -185,11 +246,12 @@ class CubeMars(Polled):
 
     def _frames(self) -> list[list[bytes]]:
         """Each motor's command. Never all zeros, which would be full torque backwards."""
-        return [
-            [torque_frame(self._effort[j] / self._scales[j], self._ranges[j].torque)]
-            * (j in self._motors)
-            for j in self._joints
-        ]
+        return [[self._frame(j)] if j in self._motors else [] for j in self._joints]
+
+    def _frame(self, j: int) -> bytes:
+        if self._springs and any((spring := self._at_output(j))[2:4]):
+            return spring_frame(spring, self._ranges[j], *self._states[j])
+        return torque_frame(self._effort[j] / self._scales[j], self._ranges[j].torque)
 
     def _clearing(self) -> list[list[bytes]]:
         """Leaves each motor disabled with a zero command, which it may take only while enabled."""

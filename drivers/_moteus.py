@@ -1,12 +1,14 @@
 """mjbots moteus servos, through an fdcanusb or a servo's own UART."""
 
+import contextlib
 import math
 import re
 import struct
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
-from drivers._polled import TURN, TWIN, Polled, Unwrapper
+from drivers._polled import GREETING, TURN, TWIN, Polled, Unwrapper
+from drivers._wire.messages import Spring
 from rig._device.driver import Device, Sample
 from rig._file.parameters import parameter
 from rig._log.channel import Channel
@@ -17,6 +19,7 @@ VOLTAGE, TEMPERATURE, CODE = 0x0D, 0x0E, 0x0F
 TIMEOUT, UPTIME, FIRMWARE, SERIAL = 0x27, 0x70, 0x101, 0x120
 STOPPED, FAULTED, RUNNING, TIMED_OUT = 0, 1, 10, 11
 WRITE, READ, REPLY, ERROR, PADDING = 0x00, 0x10, 0x20, 0x30, 0x50
+TELL, TOLD, LISTEN = b"\x40\x01", b"\x41\x01", b"\x42\x01\x30"  # its console, on channel 1
 TYPES = "bhif"  # by bits 2 and 3 of a subframe's first byte
 TWIN_SERIAL = struct.unpack("<3i", TWIN[:12])
 IDS = range(1, 127)
@@ -29,6 +32,7 @@ _STATE = frozenset((MODE, POSITION, VELOCITY, TORQUE, VOLTAGE, TEMPERATURE, CODE
 _IDENTIFY = bytes.fromhex("198102 1ba002")
 _LENGTHS = (*range(9), 12, 16, 20, 24, 32, 48, 64)  # that CAN-FD can carry
 _LIMITING = 96  # codes from here on are not faults
+_CONSOLE_WAIT = 0.01  # s for the console to answer
 _RECEIVED = re.compile(rb"rcv ([0-9A-Fa-f]+) ((?:[0-9A-Fa-f]{2})+)(?: .*)?")
 _SEAL_WANTED = re.compile(rb"ERR.*checksum.*\n", re.IGNORECASE)
 
@@ -89,6 +93,18 @@ def torque_frame(torque: float, timeout: float) -> bytes:
     return struct.pack("<5sf2s3f2sf2sf", *fields, b"\x0d\x27", timeout, b"\x0d\x2b", 0)
 
 
+def spring_frame(spring: Spring, kp: float, kd: float, timeout: float) -> bytes:
+    """In turns. The gains go as multiples of the servo's own `kp` and `kd`.
+
+    Negative limits of speed and acceleration turn off its trajectory planner.
+    """
+    gains = spring.stiffness / kp, spring.damping / kd
+    fields = spring.target, spring.speed, spring.feed_forward, *gains
+    most = spring.high if spring.high < 1e38 else math.nan
+    limits = b"\x0f\x27", timeout, -1, -1, b"\x0d\x2b", 0
+    return struct.pack("<6s6f2s3f2sf", b"\x01\x00\x0a\x0c\x06\x20", *fields, most, *limits)
+
+
 def subframes(data: bytes) -> Iterator[tuple[int, int, int, float]]:
     """The action, type, register and value of each entry. Raises ValueError if damaged."""
     at = 0
@@ -133,6 +149,7 @@ class Moteus(Polled):
 
     default_baud: ClassVar[int | None] = 921_600
     modes: ClassVar[tuple[str, ...]] = ("torque",)
+    spring_bounds = "symmetric"
     _name = "moteus"
     _silence = "Check its power, the CAN cable and its termination, and driver.ids."
 
@@ -150,6 +167,9 @@ class Moteus(Polled):
         confirmed = all(math.isclose(s.get(TIMEOUT, 0), wanted, rel_tol=1e-6) for s in found)
         versions = {".".join(map(str, (int(s[FIRMWARE]) % 2**24).to_bytes(3))) for s in found}
         simulated = all(tuple(s.get(SERIAL + i) for i in range(3)) == TWIN_SERIAL for s in found)
+        if self._on_board:
+            self._refuse_opposed_signs()
+            self._gains = {j: (self._gain(j, "kp"), self._gain(j, "kd")) for j in self._motors}
         temperatures = (Channel(f"drive_temperature{j + 1}", "degC") for j in self._joints)
         return Device(
             f"moteus{' twin' * simulated}, firmware {' and '.join(sorted(versions))}",
@@ -159,6 +179,39 @@ class Moteus(Polled):
             measures_effort=True,
             channels=(Channel("supply", "V"), *temperatures),
         )
+
+    def _gain(self, j: int, name: str) -> float:
+        """A setting of the servo's position loop, which only its console tells."""
+        setting = f"servo.pid_position.{name}"
+        self._console(j, b"\ntel stop\n")  # which a tool may have left on
+        self._talk.allow(GREETING)
+        while True:  # twice, since the console's lines have no checksum and may be lost
+            first, second = (self._console(j, f"conf get {setting}\n".encode()) for _ in range(2))
+            if first and first == second:
+                break
+        with contextlib.suppress(ValueError):
+            if 0 < float(first) < math.inf:
+                return float(first)
+        raise self.bench._error(
+            "driver.on_board",
+            f"moteus {self._ids[j]} gives '{first.decode(errors='replace')}' for {setting}. The "
+            "law's gains go as multiples of that, so set it above 0 in tview.",
+        )
+
+    def _console(self, j: int, command: bytes) -> bytes:
+        """What the servo prints in answer, until it falls silent."""
+
+        def parse(heard: bytes) -> bytes | None:
+            data = self._frames(heard).get(self._ids[j] << 8, b"")
+            return data[3 : 3 + data[2]] if data[:2] == TOLD and len(data) > 2 else None
+
+        self._talk.tell(self._line(self._ids[j], TELL + bytes([len(command)]) + command))
+        text = b""
+        while True:
+            self.clock.sleep_until(self.clock.now() + _CONSOLE_WAIT)
+            if not (more := self._talk.ask(self._line(0x8000 | self._ids[j], LISTEN), parse)):
+                return text.strip()
+            text += more
 
     def _enable(self) -> None:
         def running() -> bool:
@@ -195,7 +248,13 @@ class Moteus(Polled):
     def _frame(self, j: int) -> bytes:
         if j not in self._motors:
             return b""
-        return torque_frame(self._effort[j] / self._scales[j], self._watchdog)
+        if not self._springs:
+            return torque_frame(self._effort[j] / self._scales[j], self._watchdog)
+        target, speed, stiffness, damping, *torques = self._at_output(j)
+        # The servo moves its target on at `speed`, and ours is for the middle of the tick.
+        turns = math.remainder((target - speed * self._period / 2) / TURN, POSITIONS)
+        spring = Spring(turns, speed / TURN, stiffness * TURN, damping * TURN, *torques)
+        return spring_frame(spring, *self._gains[j], self._watchdog)
 
     def _line(self, address: int, data: bytes) -> bytes:
         line = b"can send %04x %s BF" % (address, padded(data))
@@ -226,19 +285,22 @@ class Moteus(Polled):
                 return found
 
     def _replies(self, heard: bytes) -> dict[int, Registers]:
-        """By CAN id. A UART seals its lines, and from then on so do we."""
         replies = {}
+        for address, data in self._frames(heard).items():
+            with contextlib.suppress(ValueError):
+                replies[address] = {r: x for a, _, r, x in subframes(data) if a == REPLY}
+        return replies
+
+    def _frames(self, heard: bytes) -> dict[int, bytes]:
+        """By CAN id. A UART seals its lines, and from then on so do we."""
+        frames = {}
         for line in heard.replace(b"\r", b"").split(b"\n")[:-1]:
             if self._sealing or b"*" in line:
                 line = unsealed(line) or b""
                 self._sealing |= bool(line)
             if match := _RECEIVED.fullmatch(line):
-                try:
-                    entries = list(subframes(bytes.fromhex(match[2].decode())))
-                except ValueError:
-                    continue
-                replies[int(match[1], 16)] = {r: x for a, _, r, x in entries if a == REPLY}
-        return replies
+                frames[int(match[1], 16)] = bytes.fromhex(match[2].decode())
+        return frames
 
     def _fault(self, j: int, servo: Registers) -> Fault:
         if servo[MODE] == TIMED_OUT:

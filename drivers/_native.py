@@ -13,6 +13,7 @@ from drivers._wire.requests import RETRY, Requests
 from drivers._wire.units import Floats, Integers, Units
 from rig._device.driver import Device, Driver, Sample
 from rig._file.parameters import parameter
+from rig._loop.on_board import ON_THE_HOST
 from rig._safety.faults import Fault
 
 _STATE = int(Kind.STATE)
@@ -26,6 +27,7 @@ class Native(Driver):
     """Speaks the protocol of docs/protocol.md. Its keys say what firmware to build."""
 
     default_baud: ClassVar[int | None] = 500_000
+    spring_bounds = "each"
 
     board: (
         Literal["uno", "nano", "nano-old", "mega", "leonardo", "micro", "pico", "generic"] | None
@@ -119,10 +121,15 @@ class Native(Driver):
         return samples
 
     def write(self, effort: Sequence[float]) -> None:
-        tick = self._tick
-        self.link.write(self._units.command(tick, effort))
-        if self._sent[tick & 0xFF] is None:
-            self._sent[tick & 0xFF] = self.clock.now()
+        self._answer(self._units.command(self._tick, effort))
+
+    def write_springs(self, springs: Sequence[Sequence[float]]) -> None:
+        self._answer(self._units.springs(self._tick, springs))
+
+    def _answer(self, command: bytes) -> None:
+        self.link.write(command)
+        if self._sent[self._tick & 0xFF] is None:
+            self._sent[self._tick & 0xFF] = self.clock.now()
 
     def stop(self) -> None:
         self._armed, self._held = False, []
@@ -142,7 +149,15 @@ class Native(Driver):
         bench, features, wanted = self.bench, identity.features, Option.SENSORS
         if any(joint.motor and joint.motor.mode == "current" for joint in bench.joint):
             wanted |= Option.BACK_EMF
+        if bench.driver.on_board:
+            wanted |= Option.BACK_EMF | Option.SPRING
         options = wanted & handshake.offered(requests, identity)
+        if bench.driver.on_board and not options & Option.SPRING:
+            raise bench._error(
+                "driver.on_board",
+                f"the device, '{wire.text(identity.name)}', cannot close a spring's loop. Of our "
+                f"boards only the Pico can. Use one, {ON_THE_HOST}",
+            )
         if features & Feature.FLOATS:
             return Floats(bench, features, handshake.describe(requests, identity), options)
         described = handshake.describe(requests, identity) if options & Option.SENSORS else ()

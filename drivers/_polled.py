@@ -9,10 +9,12 @@ from typing import ClassVar
 
 from drivers._dialogue import Dialogue, Unanswered
 from drivers._joints import refuse_more_joints
+from drivers._wire.messages import Spring
 from rig._device.clock import Pacer
 from rig._device.driver import Device, Driver, Sample
 from rig._errors import RigError
 from rig._log.channel import Channel
+from rig._loop.on_board import applied_channels
 from rig._safety.faults import Fault
 
 TURN = 2 * math.pi
@@ -74,7 +76,7 @@ class Polled(Driver):
         raise NotImplementedError
 
     def _command(self) -> None:
-        """Send `_effort`, without waiting."""
+        """Send `_effort`, or the `_springs` if there are any, without waiting."""
         raise NotImplementedError
 
     def _disable(self) -> None:
@@ -86,7 +88,8 @@ class Polled(Driver):
         self._motors = [j for j in self._joints if self.bench.joint[j].motor]
         self._period = self.bench.loop.period
         self._armed = False
-        self._effort = [0.0 for _ in self._joints]
+        self._let_go()
+        self._on_board, self._measured = self.bench.driver.on_board, self._effort.copy()
         self._talk = Dialogue(self.link, self.clock)
         self._talk.allow(GREETING)
         try:
@@ -98,7 +101,9 @@ class Polled(Driver):
             raise RigError(f"The {self._name} does not answer. {self._silence}") from None
         self._origin = self._busy_until = self.clock.now()
         self._pacer = Pacer(self.clock, self._period)
-        return dataclasses.replace(device, channels=(Channel("link_delay", "s"), *device.channels))
+        applied = applied_channels(self.bench) if self._on_board else ()
+        channels = (Channel("link_delay", "s"), *device.channels, *applied)
+        return dataclasses.replace(device, channels=channels)
 
     def round_trip(self) -> float | None:
         talk = self._talk
@@ -135,7 +140,7 @@ class Polled(Driver):
         if not self._armed and self._trip > self._period:
             talk.allow(2 * self._trip)  # so that a link too slow to arm on can still be read
         if overdue := self._overdue():
-            self._effort = [0.0 for _ in self._joints]  # a poll may repeat the last command
+            self._let_go()  # a poll may repeat the last command
         try:
             talk.settle()
             began = self.clock.now()
@@ -151,27 +156,41 @@ class Polled(Driver):
         if not self._armed:  # keep the pace of a run, so that a check of the link finds it
             self._busy_until = began + delay * (1 + self._answer_share)
         extra = (delay, *sample.extra)
+        if self._on_board:  # the drives report their torque now, and not its mean
+            last, self._measured = self._measured, list(sample.effort)
+            extra += tuple((a + b) / 2 for a, b in zip(last, self._measured, strict=True))
         return (sample._replace(t=self._origin + tick * self._period, extra=extra),)
 
     def write(self, effort: Sequence[float]) -> None:
+        self._send(effort, [])
+
+    def write_springs(self, springs: Sequence[Sequence[float]]) -> None:
+        given = [Spring(*row) for row in springs]
+        self._send([spring.feed_forward for spring in given], given)
+
+    def _send(self, effort: Sequence[float], springs: list[Spring]) -> None:
         for j in self._motors:
-            if not math.isfinite(effort[j]):
+            if not math.isfinite(sum(springs[j][:-2]) if springs else effort[j]):
                 self.stop()
                 raise Fault("non-finite", joint=j + 1)
         # Too late a command would restart a drive whose watchdog does not latch.
         if self._armed and not self._overdue():
             for j in self._motors:
                 self._effort[j] = effort[j]
+            self._springs = springs
             self._command()
             self._commanded = self.clock.now()
 
     def stop(self) -> None:
         self._armed = False
         if self._greeted:
-            self._effort = [0.0 for _ in self._joints]
+            self._let_go()
             self._talk.allow(_STOPPING + 4 * self._talk.timeout)
             with contextlib.suppress(Unanswered, Fault):  # what is left is the drive's watchdog
                 self._disable()
+
+    def _let_go(self) -> None:
+        self._effort, self._springs = [0.0 for _ in self._joints], list[Spring]()
 
     def _overdue(self) -> bool:
         return self._armed and self.clock.now() - self._commanded > self._watchdog
@@ -208,6 +227,14 @@ class Polled(Driver):
             problem = f"is {motor.supply:g} V, but the {self._name} measures {measured:g}."
             raise self.bench._error(f"joint.{j + 1}.motor.supply_voltage", f"{problem} Correct it.")
 
+    def _refuse_opposed_signs(self) -> None:
+        """A servo's own loop takes its torque and its encoder to turn the same way."""
+        for j in self._motors:
+            joint = self.bench.joint[j]
+            if joint.motor and joint.motor.sign != joint.encoder.sign:
+                problem = f"differs from encoder.sign, but a {self._name} has one direction."
+                raise self.bench._error(f"joint.{j + 1}.motor.sign", f"{problem} Run `rig check`.")
+
     def _until(self, done: Callable[[], bool]) -> None:
         """Repeat an exchange until the drive gets there. It raises at the deadline."""
         while not done():
@@ -223,6 +250,15 @@ class Polled(Driver):
             problem = f"is {ids}. Give each joint its own number {span}, such as {list(known[:n])}."
             raise self.bench._error("driver.ids", problem)
         return ids
+
+    def _at_output(self, j: int) -> Spring:
+        """A joint's spring, at the output shaft of its servo."""
+        scale, (target, speed, stiffness, damping, *torques) = (
+            self._gearing(j, True),
+            self._springs[j],
+        )
+        gains = stiffness / scale**2, damping / scale**2
+        return Spring(target * scale, speed * scale, *gains, *(each / scale for each in torques))
 
     def _gearing(self, j: int, at_output: bool) -> float:
         """rad of the shaft that the drive reports, for each rad or m of the joint."""

@@ -22,13 +22,19 @@ MOST_EXTRAS = 128  # of the driver
 QUEUE = LONGEST_DELAY + 2  # commands that may be on their way to the motors
 BRAKING_STEPS = 48
 SCRATCH = 1024  # floats
+SPRING = 7  # the numbers of a command that the device closes a loop on:
+TARGET, SPEED, STIFFNESS, DAMPING, FEED_FORWARD, LOW, HIGH = range(SPRING)
 
 
 class Settings(Record):
     """Fixed for a run, but for those that follow the controller in charge."""
 
     period: float
-    delay: float  # from a sample until the command that answers it takes effect
+    link_delay: float  # from a sample until the command that answers it takes effect
+    delay: float  # the same, or 0 if the device reports what it applied
+    on_board: bool  # the device closes the law's spring and damper
+    spring_bounds: PerJoint  # what it can keep them within, as a place in `BOUNDS`
+    applied: PerJoint  # the place of its report among the driver's channels
     homed: bool
     zero: PerJoint  # the device's reading at each joint's zero
     measures_effort: bool
@@ -224,6 +230,7 @@ class Command(Record):
     limit: PerJoint  # the `Limit` that bit
     effort: PerJoint  # in the drive's unit
     output: PerJoint  # and in its direction
+    spring: Annotated[Array, JOINTS, SPRING]  # sent instead, with the law on the board
     # What that should give over the coming tick.
     voltage: PerJoint
     current: PerJoint
@@ -340,6 +347,8 @@ class Interface(Record):
     limit: PerJoint  # the `Limit` that bit at the last tick
     shortfall: PerJoint  # and the torque that was then not sent
     request: PerJoint  # torque, or with `wants_voltage` the drive's unit
+    stiffness: PerJoint  # the spring and damper within that request, which a device may close
+    damping: PerJoint
     signals: Annotated[Array, MOST_SIGNALS]
     first_signal: int  # of the law in charge
     finished: bool  # it ends the run before its time

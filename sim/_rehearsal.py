@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from drivers._wire.messages import steps_in
 from rig._control.controller import Controller
 from rig._device.driver import Sample
 from rig._errors import RigError
@@ -84,6 +85,7 @@ def rehearse(
     if not problem and response.lasted >= OPENING / 2:
         warnings += _in_contact(bench, test.controller, response.ending[:, -1])
     given = f"with {1e3 * delay:.3g} ms of delay" if delay else "with no delay"
+    given += " and the law on the board" * bench.driver.on_board
     return Rehearsal(problem and f"In rehearsal, {given}, {problem}", tuple(warnings))
 
 
@@ -141,7 +143,10 @@ def _too_stiff(bench: Bench, controller: Controller) -> list[str]:
     model, n, unit = describe(bench), len(bench.joint), known[names[0]].unit
     stiffness, damping = (np.resize(value, n).astype(float) for value in values)
     inertia = np.diag(along.terms(model, 0.0).mass)
-    lag = bench.loop.period / 2 + bench.sim.delay
+    rate, delay = bench.loop.rate, bench.sim.delay
+    if bench.driver.on_board:
+        rate, delay = rate * steps_in(bench.loop.period), 0.0
+    lag, remedy = 0.5 / rate + delay, "" if bench.driver.on_board else " or loop.rate"
     found = []
     for j, p in enumerate(model.joint):
         own = p.viscous
@@ -153,8 +158,8 @@ def _too_stiff(bench: Bench, controller: Controller) -> list[str]:
             bound = f"{damping[j] / lag:.3g} {bench._unit(unit, j)}".rstrip()
             found.append(
                 f"controller.{names[0]}{f'.{j + 1}' if n > 1 else ''} is {stiffness[j]:g}, but at "
-                f"{bench.loop.rate:g} Hz and {1e3 * bench.sim.delay:.3g} ms of delay the damping "
-                f"holds at most {bound}. Lower it, or raise {names[1]} or loop.rate."
+                f"{rate:g} Hz and {1e3 * delay:.3g} ms of delay the damping "
+                f"holds at most {bound}. Lower it, or raise {names[1]}{remedy}."
             )
     return found
 

@@ -146,7 +146,8 @@ def feasible_accelerations(bench: Bench, q: Values = None, v: Values = None) -> 
 def _reference(rig: Mechanism, duration: float | None) -> tuple[Array, Array, Array, Array, Any]:
     """t, q, v and a as the loop would make them, and the time of any jump."""
     bench, given = rig.bench, rig.bench.reference
-    ticker = Ticker(bench.replace({"sensor": None}), Device("none", simulated=True), [Stepped()])
+    bare = bench.replace({"sensor": None, "driver.on_board": None})
+    ticker = Ticker(bare, Device("none", simulated=True), [Stepped()])
     ticker.start(None, None)
     made, start = ticker.records.reference, rig.read(bench.sim.position, "sim.position", "{q}")
     sample = Sample(0.0, [start[j] * bench.joint[j].encoder.sign for j in rig.joints])

@@ -75,6 +75,7 @@ class Mover(Controller, contract=True):
     """Angles are the encoder's, in the model's direction, from whatever zero the device has."""
 
     _tracks = _goes_to_reference = False
+    _stays_on_host = True
     _ignores = ("stall", "runaway")  # it pushes on stops, and looks for wrong signs itself
 
     def __init__(self, connection: Connection, cancelled: Callable[[], bool] | None) -> None:

@@ -112,6 +112,11 @@ class Controller(Configurable, contract=True):
     can be tuned while the rig runs.
     """
 
+    # The parameters k and d of a term k (reference.q − state.q) + d (reference.v − state.v) in
+    # the request. With `driver.on_board`, the device closes that term.
+    spring_gains: ClassVar[tuple[str, str] | None] = None
+
+    _stays_on_host: ClassVar[bool] = False  # a commissioning move or a test, whatever `on_board` is
     _output: Literal["torque", "voltage", "current"] = "torque"  # what `step` returns
     _ignores: ClassVar[tuple[str, ...]] = ()  # plausibility faults that it provokes on purpose
     _fully_actuated: ClassVar[bool] = False  # it needs a motor at every joint

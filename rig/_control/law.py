@@ -53,6 +53,8 @@ def _check_suits(controller: Controller, bench: Bench) -> None:
             f"the actuation has rank {len(motors)} of {n}. Give that joint a motor, or choose a "
             "law for underactuated rigs.",
         )
+    if on_the_board(bench, controller):
+        _check_spring_gains(controller, bench)
     for number, motor in motors.items():
         path = f"joint.{number}.motor"
         if (output := controller._output) not in ("torque", motor.mode):
@@ -65,6 +67,33 @@ def _check_suits(controller: Controller, bench: Bench) -> None:
         if not motor.known and not getattr(motor, f"max_{motor.mode}"):
             problem = "is missing, and it is the only limit while the constants are unknown."
             raise bench._error(f"{path}.max_{motor.mode}", f"{problem} Add it.")
+
+
+def on_the_board(bench: Bench, controller: Controller) -> bool:
+    return bench.driver.on_board and not controller._stays_on_host
+
+
+def _check_spring_gains(controller: Controller, bench: Bench) -> None:
+    if not (names := controller.spring_gains):
+        raise bench._error(
+            "driver.on_board",
+            f"the {kind_of(controller)} law has no spring and damper at each joint for the device "
+            "to close. Use impedance, passivity or pid, name your own law's in its "
+            "`spring_gains`, or run the law on the host with on_board = false.",
+        )
+    known = parameters_of(type(controller))
+    sound = isinstance(names, tuple | list) and len(names) == 2
+    if not (sound and all(name in known and known[name].numeric for name in names)):
+        problem = f"{type(controller).__name__}.spring_gains is {names!r}."
+        remedy = 'Name two of its numeric parameters, such as ("kp", "kd").'
+        raise bench._error("controller.kind", f"{problem} {remedy}")
+    for name in names:
+        if (gain := getattr(controller, name)) is None or np.size(gain) not in (
+            1,
+            len(bench.joint),
+        ):
+            problem = "goes to the device, which takes one number for each joint. Give that."
+            raise bench._error(f"controller.{name}", problem)
 
 
 def kind_of(controller: Controller) -> str:
@@ -172,6 +201,7 @@ class Law:
             numbers = isinstance(value, list) and declared[name].numeric
             setattr(self.controller, name, np.array(value, float) if numbers else value)
         self.controller._tuned()
+        self._offer_spring()
         if running:
             self._hand_to_tick()
 
@@ -182,9 +212,17 @@ class Law:
         self._settings.law, self._error = 0, ""
         self._settings.wants_voltage = self.controller._output != "torque"
         self._record.first_signal = self._first
+        self._offer_spring()
         if self.compiled:
             self._compile()
         self._clear_signals(self.controller)
+
+    def _offer_spring(self) -> None:
+        """A law that holds its spring back, as keep-damping does, corrects these as it steps."""
+        if self._settings.on_board:
+            names = self.controller.spring_gains or ()
+            gains = [np.ravel(getattr(self.controller, name)) for name in names] or [0.0, 0.0]
+            self._record.stiffness[:], self._record.damping[:] = gains
 
     def release(self) -> None:
         """If the tick has been running the law, bring the controller's attributes up to date."""

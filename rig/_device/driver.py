@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from rig._device.clock import Clock
 from rig._device.link import Link
@@ -74,6 +74,9 @@ class Driver(Configurable, contract=True):
 
     default_baud: ClassVar[int | None] = 115200
     modes: ClassVar[tuple[str, ...]] = ("voltage", "current", "torque")
+    # For a device that has `write_springs`: whether it keeps `low` and `high` each, only a pair
+    # that is equal and opposite, or neither.
+    spring_bounds: ClassVar[Literal["each", "symmetric", "none"] | None] = None
 
     bench: Bench
     link: Link
@@ -106,6 +109,20 @@ class Driver(Configurable, contract=True):
         Args:
             effort: One value for each joint, in V, A or N m as `motor.mode` says. Each is finite,
                 and within the limits.
+        """
+        raise NotImplementedError
+
+    def write_springs(self, springs: Sequence[Sequence[float]]) -> None:
+        """With `driver.on_board`, this is called in place of `write`. It is optional.
+
+        Until the next command, the device applies
+        clip(feed_forward + stiffness (target − q) + damping (speed − v), low, high), to which a
+        voltage drive adds `motor.back_emf_compensation` of the back-EMF. Its mean effort over
+        each tick goes in the channels `applied1`, `applied2` and so on.
+
+        Args:
+            springs: For each joint, (target, speed, stiffness, damping, feed_forward, low, high).
+                Positions and speeds are as in `Sample`, and efforts as in `write`.
         """
         raise NotImplementedError
 

@@ -96,6 +96,9 @@ class DriverTable(Section):
         most=10,
         doc="The device turns the motors off after this long without a command.",
     )
+    on_board: bool = described(
+        False, "The device itself closes the law's spring and damper, so link delay matters less."
+    )
 
 
 class Safety(Section):

@@ -13,6 +13,7 @@ from rig._errors import RigError
 from rig._file.bench import Bench
 from rig._file.plugins import create
 from rig._loop import sensors
+from rig._loop.on_board import spring_bounds
 from rig._loop.setup import as_hardware
 from rig._safety.faults import Fault
 from rig._safety.stages import Interlock
@@ -56,6 +57,8 @@ class Connection(Interlock):
         self.clock = clock or RealClock()
         self.driver = driver = driver or create(bench, "driver", Driver)
         check_modes(bench, driver)
+        if bench.driver.on_board:
+            spring_bounds(bench)
         with contextlib.ExitStack() as stack:
             if link is None and (link := open_port(bench, port, driver)):
                 stack.callback(link.close)

@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from rig._device.driver import Sample
 from rig._log.feed import Feed
@@ -27,6 +28,9 @@ class DriverExchange:
         self._ticker, self._record = ticker, ticker.recorder(feed.rows, feed.count)
         s = ticker.records
         self._time, self._latch, self._output = s.time, s.latch, s.command.output
+        self._write: Callable[[Any], None] = self._driver.write
+        if s.settings.on_board:
+            self._write, self._output = self._driver.write_springs, s.command.spring
         self._longest_silence = connection.longest_silence
         self.timing = Timing(connection.bench.loop.period)
         self._samples: deque[Sample] = deque()
@@ -69,7 +73,7 @@ class DriverExchange:
     def _finish(self) -> None:
         sample, time = self._samples.popleft(), self._time
         if not self._samples and not self._latch.trip:
-            self._driver.write(self._output.tolist())
+            self._write(self._output.tolist())
             written = self._now()
             time.interval, time.latency = self.timing.written(written), written - self.sampled
             if len(sample.extra):  # a simulated plant adds what this command did

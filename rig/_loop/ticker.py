@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from rig._control.controller import Controller
-from rig._control.law import Law, controller_for
+from rig._control.law import Law, controller_for, on_the_board
 from rig._control.model import Model
 from rig._device.driver import Device, Sample
 from rig._file.bench import Bench
 from rig._log.run import Header
+from rig._loop import on_board
 from rig._loop.channels import columns
 from rig._loop.program import knots
 from rig._loop.sensors import layout, readings
@@ -56,6 +57,9 @@ class Ticker:
     ) -> None:
         self.bench, self.device, self.n = bench, device, len(bench.joint)
         self.records = s = initial_tick(bench, device)
+        chosen = [controller_for(bench, controller) for controller in controllers]
+        if any(on_the_board(bench, controller) for controller in chosen):
+            on_board.set_up(bench, device, s.settings)
         self._initial = s.flat.copy()
         self.model = Model._on(bench, s.interface)
         self.model._sensors = layout(bench)
@@ -63,9 +67,9 @@ class Ticker:
         self.knots = knots(bench)
         self._program: tuple[np.ndarray, Callable[[], None]] | None = None  # while a signal plays
         self.laws: list[Law] = []
-        for controller in controllers:
+        for controller in chosen:
             used = sum(len(law.channels) for law in self.laws)
-            self.laws.append(Law(controller_for(bench, controller), self.model, s.settings, used))
+            self.laws.append(Law(controller, self.model, s.settings, used))
         self.law = self.laws[0]
         found = columns(bench, device, s, [law.channels for law in self.laws], timed)
         self.channels = tuple(channel for channel, _ in found)
@@ -136,7 +140,8 @@ class Ticker:
         s.flat[:] = self._initial
         if self._program:
             (self.knots, self.tick), self._program = self._program, None
-        s.time.end, s.settings.delay = check_duration(duration), self.delay
+        s.time.end, s.settings.link_delay = check_duration(duration), self.delay
+        s.settings.delay = 0.0 if s.settings.on_board else self.delay
         s.settings.homed, s.settings.zero[:] = zero is not None, 0.0 if zero is None else zero
         self._put_in_charge(self.law)
 

@@ -31,6 +31,7 @@ class Script(Controller):
     effort = signal()  # as asked, in the drive's unit
 
     _tracks = _goes_to_reference = False
+    _stays_on_host = True
     _ignores = ("stall", "runaway")  # it holds shafts and drives them open loop on purpose
 
     def _assign(self, procedure: Procedure, shaft: Shaft) -> None:

@@ -11,6 +11,7 @@ from rig._tick.estimator import estimate
 from rig._tick.guard import guard
 from rig._tick.interface import call_compiled_law, offer, take_request
 from rig._tick.ledger import account, expect
+from rig._tick.on_board import hand_over, take_applied
 from rig._tick.reference import follow, wind_down
 from rig._tick.sensors import observe_momentum, read_sensors
 from rig._tick.totals import add_up, keep_time
@@ -26,6 +27,8 @@ def tick(records: np.ndarray, knots: np.ndarray) -> None:
     if not s.time.waiting:
         keep_time(s)
         read_sensors(s)
+        if s.settings.on_board:
+            take_applied(s)
         estimate(s)
         account(s)
         observe_momentum(s)
@@ -42,6 +45,8 @@ def tick(records: np.ndarray, knots: np.ndarray) -> None:
         take_request(s)
         guard(s)
         limit(s)
+        if s.settings.on_board:
+            hand_over(s)
         check_command(s)
     s.time.waiting = False
     expect(s)

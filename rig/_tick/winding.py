@@ -7,6 +7,7 @@ from rig._jit import inlined, jitable
 from rig._model.bridge import driven
 from rig._model.friction import clip
 from rig._model.motor import at_voltage, electrical_energy
+from rig._model.parameters import VOLTAGE
 from rig._roles import QUEUE, Tick
 from rig._tick.travel import measures_rotor_speed
 
@@ -69,12 +70,15 @@ def solve_winding(s: Tick, j: int) -> tuple[float, float, float]:
 
     The supply's work against the back-EMF of `regulated` is left out: it goes by travel.
     A sensor reads only the tick's end. What the model missed there is put down to a voltage that
-    it lacks, `voltage_error`, and the tick is solved again with that voltage.
+    it lacks, `voltage_error`, and the tick is solved again with that voltage. With the
+    law on the board, the effort changes within a tick, and the sensor gives the tick's mean.
     """
     p, e, motor, step = s.model.joint[j], s.estimate, s.ledger.motor[j], s.time.step
     v, dv = e.rotor.last_v[j], e.rotor.v[j] - e.rotor.last_v[j]
     mobility = step / (p.apart or e.terms.mass[j, j])  # speed gained for each N m
     measured, sensed = e.current_measured[j], s.settings.measures_effort
+    averaged = sensed and s.settings.on_board
+    sensed = sensed and not averaged
     counted = not measures_rotor_speed(s, j)  # the loop's estimate does not allow for the delay
     if counted:
         v, dv = motor.path_v, motor.path_a * step
@@ -89,6 +93,9 @@ def solve_winding(s: Tick, j: int) -> tuple[float, float, float]:
             motor.current -= per_volt.mean_slope * faster
         else:
             final, supplied, copper, by_voltage = _follow(s, j, v, dv, 0.0)
+    if averaged and p.mode == VOLTAGE:
+        motor.voltage_error = (motor.current - measured) * e.winding[j].resistance
+        _, supplied, copper, _ = _follow(s, j, v, dv, measured - motor.current)
     if not sensed:
         return final, supplied, copper
     last_emf, motor.voltage_error, motor.back_emf = motor.back_emf, 0.0, p.gain * (v + dv)

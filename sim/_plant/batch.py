@@ -15,7 +15,7 @@ from rig._roles import Tick
 from rig._tick.tick import tick
 from rig._tick.totals import record
 from sim._plant.driver import SimulatedDriver
-from sim._plant.physics import Physics, advance, audit, command, sense
+from sim._plant.physics import Physics, advance, audit, command, command_springs, sense
 
 Array = np.ndarray
 _LOOK_UP = 0.025  # s of work, about, between chances to flush the log and heed Ctrl-C
@@ -63,7 +63,10 @@ def _run(
         if s.time.waiting:
             return
         if not s.latch.trip:
-            command(plant, s.command.output)
+            if s.settings.on_board:
+                command_springs(plant, s.command.spring)
+            else:
+                command(plant, s.command.output)
             advance(plant, s.settings.period)
         for k in range(plan.sensed, plan.amended):
             s.measurement.extra[k] = 0.0 if s.latch.trip else flats[1][sources[k]]
@@ -84,14 +87,14 @@ class Batch:
         s, physics, (before, after) = ticker.records, driver.plant.physics, driver.sources
         self._plan = plan = _Plan(ticker.n)
         plan.tick = tick.address(s.array, ticker.knots)
-        # Only the thermometers matter to a run that logs none of the plant's channels.
+        # Only what the tick reads matters to a run that logs none of the plant's channels.
         logged = (
             len(rows)
             and np.isin(
                 ticker.columns - s.measurement.slot("extra"), range(len(ticker.extra))
             ).any()
         )
-        plan.sensed = len(before) if logged else len(driver.plant.sensors)
+        plan.sensed = len(before) if logged else len(driver.reported)
         plan.amended = len(before + after) if logged else 0
         sources = np.array([slot for _, slot in before + after], np.int64)
         flats = s.flat, physics.flat

@@ -5,6 +5,7 @@ from typing import Any
 
 from rig._device.clock import Pacer
 from rig._device.driver import Device, Driver, Sample
+from rig._loop.on_board import applied_channels
 from rig._safety.faults import Fault
 from sim._plant.plant import Plant
 from sim._plant.review import review
@@ -14,6 +15,7 @@ class SimulatedDriver(Driver):
     """The plant takes one step for each command, however late, so a run repeats exactly."""
 
     default_baud = None
+    spring_bounds = "each"
 
     def connect(self) -> Device:
         self.plant = plant = Plant(self.bench)
@@ -21,7 +23,10 @@ class SimulatedDriver(Driver):
             plant.warm()
         self._period = self.bench.loop.period
         self._state, self._efforts = plant.truth()
-        self.sources = plant.sensors + self._state, self._efforts
+        self.reported = list(plant.sensors)  # what the tick itself reads
+        for j, channel in enumerate(applied_channels(self.bench) * self.bench.driver.on_board):
+            self.reported.append((channel, plant.physics.inner.slot("applied", j)))
+        self.sources = self.reported + self._state, self._efforts
         self._extra: list[float] = []
         self._ticks, self._answered = 0, True
         self._pacer = Pacer(self.clock, self._period)
@@ -43,14 +48,20 @@ class SimulatedDriver(Driver):
             self._advance()
         self._pacer.wait()
         self.plant.audit()
-        _, q, v, effort, _, sensors = self.plant.sense()
-        state = self.plant.read(self._state)
-        self._extra = [*sensors, *state, *(0.0 for _ in self._efforts)]
+        _, q, v, effort, _, _ = self.plant.sense()
+        self._extra = [*self.plant.read(self.sources[0]), *(0.0 for _ in self._efforts)]
         self._answered = False
         return (Sample(self._ticks * self._period, q, v, effort, (), self._extra),)
 
     def write(self, effort: Sequence[float]) -> None:
         self.plant.command(effort)
+        self._answer()
+
+    def write_springs(self, springs: Sequence[Sequence[float]]) -> None:
+        self.plant.command_springs(springs)
+        self._answer()
+
+    def _answer(self) -> None:
         self._advance()
         # A row holds the effort applied from its time on, which is known only now.
         self._extra[-len(self._efforts) :] = self.plant.read(self._efforts)

@@ -6,14 +6,17 @@ import numpy as np
 
 from rig._file.sim import LONGEST_DELAY, MOST_PUSHES
 from rig._jit import call, inlined, jitable, kernel
-from rig._model.parameters import TORQUE, Parameters
+from rig._model.parameters import TORQUE, VOLTAGE, Parameters
 from rig._model.world import Vector, World
 from rig._record import JOINTS, PerJoint, Record
+from rig._roles import SPRING
 from sim._plant.audit import Audit, audit, check_audit
+from sim._plant.inner import InnerLoop, effort_at
 from sim._plant.instruments import Instruments, follow, is_due, show
 
 Array = np.ndarray
 _QUEUE = 2 * LONGEST_DELAY + 48
+LONGEST_SPRING_DELAY = _QUEUE // SPRING - 2  # ticks
 _INSTANT = 1e-9  # s: times closer than this are the same
 
 
@@ -36,6 +39,7 @@ class Inputs(Record):
     push: Annotated[list[Push], MOST_PUSHES]
     due: Annotated[Array, _QUEUE]  # when each command that is on its way takes effect
     efforts: Annotated[Array, _QUEUE, JOINTS]
+    part: Annotated[Array, _QUEUE]  # a spring takes a place for each of its numbers, from 1
 
 
 class Sensors(Record):
@@ -66,6 +70,7 @@ class Physics(Record):
     model: Parameters
     world: World
     instruments: Instruments
+    inner: InnerLoop
     inputs: Inputs
 
 
@@ -84,18 +89,27 @@ def _noise(sensors: Sensors, deviation: float) -> float:
     return deviation * radius * np.cos(2 * np.pi * _uniform(sensors))
 
 
+@inlined
+def _encoder(plant: Physics, j: int) -> tuple[float, float]:
+    """A reading and the true speed, in the device's own direction."""
+    p, world, body, sensors = plant.model.joint[j], plant.world, plant.world.body[j], plant.sensors
+    q, v = (body.shaft_q, body.shaft_v) if sensors.on_shaft[j] else (world.q[j], world.v[j])
+    q += _noise(sensors, sensors.position_noise[j])
+    if p.resolution > 0:
+        q = np.rint(q / p.resolution) * p.resolution
+    return p.encoder_sign * q, p.encoder_sign * v
+
+
 @jitable
 def sense(plant: Physics) -> None:
     world, sensors = plant.world, plant.sensors
     for j in range(plant.model.n):
         p, body = plant.model.joint[j], world.body[j]
-        q, v = (body.shaft_q, body.shaft_v) if sensors.on_shaft[j] else (world.q[j], world.v[j])
-        q += _noise(sensors, sensors.position_noise[j])
-        if p.resolution > 0:
-            q = np.rint(q / p.resolution) * p.resolution
-        v += _noise(sensors, sensors.velocity_noise[j])
+        sensors.q[j], v = _encoder(plant, j)
+        sensors.v[j] = v + p.encoder_sign * _noise(sensors, sensors.velocity_noise[j])
         effort = body.winding.current * (p.gain if p.mode == TORQUE else 1.0)
-        sensors.q[j], sensors.v[j] = p.encoder_sign * q, p.encoder_sign * v
+        if plant.inner.closed and p.mode == VOLTAGE:
+            effort = plant.means.current[j]
         sensors.effort[j] = p.motor_sign * (effort + _noise(sensors, sensors.effort_noise[j]))
     for k in range(plant.instruments.count):
         instrument = plant.instruments.instrument[k]
@@ -107,9 +121,15 @@ def sense(plant: Physics) -> None:
 
 @jitable
 def _apply_next(plant: Physics) -> None:
+    inputs, place = plant.inputs, plant.inputs.queue_out % _QUEUE
+    part = int(inputs.part[place])
     for j in range(plant.model.n):
-        plant.world.body[j].command = plant.inputs.efforts[plant.inputs.queue_out % _QUEUE, j]
-    plant.inputs.queue_out += 1
+        if part:
+            plant.inner.spring[j, part - 1] = inputs.efforts[place, j]
+        else:
+            plant.world.body[j].command = inputs.efforts[place, j]
+    plant.inner.closed = part > 0
+    inputs.queue_out += 1
 
 
 @jitable
@@ -124,8 +144,42 @@ def command(plant: Physics, efforts: Array) -> None:
         else:
             inputs.efforts[inputs.queue_in % _QUEUE, j] = effort
     if inputs.delay != 0:
-        inputs.due[inputs.queue_in % _QUEUE] = plant.world.t + inputs.delay
-        inputs.queue_in += 1
+        _enqueue(plant, 0)
+    else:
+        plant.inner.closed = False
+
+
+@inlined
+def _enqueue(plant: Physics, part: int) -> None:
+    inputs, place = plant.inputs, plant.inputs.queue_in % _QUEUE
+    inputs.due[place], inputs.part[place] = plant.world.t + inputs.delay, part
+    inputs.queue_in += 1
+
+
+@jitable
+def command_springs(plant: Physics, springs: Array) -> None:
+    inputs = plant.inputs
+    for k in range(SPRING):
+        if inputs.queue_in - inputs.queue_out == _QUEUE:
+            _apply_next(plant)
+        for j in range(plant.model.n):
+            inputs.efforts[inputs.queue_in % _QUEUE, j] = springs[j, k]
+        _enqueue(plant, k + 1)
+
+
+@jitable
+def _close_loop(plant: Physics, span: float) -> float:
+    """Take the device's step if it is due, and return how long its efforts hold, up to `span`."""
+    inner = plant.inner
+    if inner.wait < _INSTANT or not inner.started:
+        for j in range(plant.model.n):
+            q, v = _encoder(plant, j)
+            scale = plant.model.joint[j].motor_sign * plant.inputs.duty_gain[j]
+            plant.world.body[j].command = scale * effort_at(inner, j, q, v)
+        inner.wait, inner.started = inner.step, True
+    span = inner.wait if inner.wait < span - _INSTANT else span
+    inner.wait -= span
+    return span
 
 
 @inlined
@@ -157,33 +211,39 @@ def _apply_inputs(plant: Physics, left: float) -> float:
 
 @jitable
 def advance(plant: Physics, dt: float) -> None:
-    m, world, means, rate = plant.model, plant.world, plant.means, 1 / dt
+    m, world, means, inner, rate = plant.model, plant.world, plant.means, plant.inner, 1 / dt
     if np.isnan(plant.audit.energy_start):
         audit(m, world, plant.audit)
     for j in range(m.n):
         body = world.body[j]
-        body.impulse = body.charge = body.flux = 0.0
+        body.impulse = body.charge = body.flux = inner.applied[j] = 0.0
     left = dt if plant.inputs.released else 0.0
     while left > 0:
         span = _apply_inputs(plant, left)
+        if inner.closed:
+            span = _close_loop(plant, span)
+        inner.started = inner.closed
+        for j in range(m.n):
+            inner.applied[j] += world.body[j].command * span
         call(plant.integrator, (m, world, span))
         left -= span
     for j in range(m.n):
         body = world.body[j]
         means.tau[j], means.current[j] = body.impulse * rate, body.charge * rate
         means.voltage[j] = body.flux * rate
+        inner.applied[j] *= rate * m.joint[j].motor_sign / (plant.inputs.duty_gain[j] or 1.0)
     if plant.instruments.count:
         follow(m, world, plant.instruments, means.tau, dt)
     audit(m, world, plant.audit)
     check_audit(m, world, plant.audit)
 
 
-SENSE, AUDIT, COMMAND, ADVANCE = range(4)
+SENSE, AUDIT, COMMAND, COMMAND_SPRINGS, ADVANCE = range(5)
 
 
 @kernel
-def act(plants: Array, efforts: Array, action: int, dt: float) -> None:
-    """One kernel for all that Python asks of the plant, which is quicker to compile than four."""
+def act(plants: Array, efforts: Array, springs: Array, action: int, dt: float) -> None:
+    """One kernel for all that Python asks of the plant, which is quicker to compile than five."""
     plant: Physics = plants[0]
     if action == SENSE:
         sense(plant)
@@ -191,5 +251,7 @@ def act(plants: Array, efforts: Array, action: int, dt: float) -> None:
         audit(plant.model, plant.world, plant.audit)
     elif action == COMMAND:
         command(plant, efforts)
+    elif action == COMMAND_SPRINGS:
+        command_springs(plant, springs)
     else:
         advance(plant, dt)

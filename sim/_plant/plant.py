@@ -15,8 +15,18 @@ from rig._model.integrator import integrator_address
 from rig._model.parameters import VOLTAGE, describe
 from rig._model.world import surroundings
 from rig._record import Record
-from sim._plant import instruments
-from sim._plant.physics import ADVANCE, AUDIT, COMMAND, SENSE, Physics, act
+from rig._roles import SPRING
+from sim._plant import inner, instruments
+from sim._plant.physics import (
+    ADVANCE,
+    AUDIT,
+    COMMAND,
+    COMMAND_SPRINGS,
+    LONGEST_SPRING_DELAY,
+    SENSE,
+    Physics,
+    act,
+)
 
 Source = tuple[Channel, int]  # a channel, and its slot in the plant's records
 
@@ -42,6 +52,9 @@ def physics_of(bench: Bench) -> Physics:
     sensors.position_noise[:] = sim.noise.position or 0.0
     sensors.velocity_noise[:] = sim.noise.velocity or 0.0
     instruments.set_up(real, physics.instruments)
+    inner.set_up(bench, physics.inner)
+    if bench.driver.on_board and sim.delay > (most := LONGEST_SPRING_DELAY * bench.loop.period):
+        raise bench._error("sim.delay", f"must be at most {most:g} s with driver.on_board.")
     inputs.duty_gain[:] = 1.0
     for j, (joint, assumed) in enumerate(zip(real.joint, bench.joint, strict=True)):
         if (motor := joint.motor) and assumed.motor:
@@ -67,7 +80,7 @@ class Plant:
         self.measures_effort = "effort" in self.bench.sim.sensors
         self.sensors = self._sensors()
         self.channels = tuple(channel for channel, _ in self.sensors)
-        self._efforts = np.zeros(self.n)
+        self._efforts, self._springs = np.zeros(self.n), np.zeros((self.n, SPRING))
         self._supplies = [
             (p.supply, p.max_voltage, gain)
             for p, gain in zip(self.model.joint, self.inputs.duty_gain.tolist(), strict=True)
@@ -75,7 +88,7 @@ class Plant:
 
     @cached_property
     def _act(self) -> Callable[[int, float], None]:
-        return act.bind(self.physics.array, self._efforts, then=(0, 0.0))
+        return act.bind(self.physics.array, self._efforts, self._springs, then=(0, 0.0))
 
     @property
     def enabled(self) -> bool:
@@ -87,6 +100,7 @@ class Plant:
     def disable(self) -> None:
         """Off at once, as the motor's `off` says. Commands still on their way are dropped."""
         self.world.enabled, self.inputs.queue_out = False, self.inputs.queue_in
+        self.physics.inner.closed = False
         for body in self.world.body:
             body.command = 0.0
 
@@ -94,6 +108,11 @@ class Plant:
         """V, A or N m for each joint, as its mode says. `sim.delay` later, it takes effect."""
         self._efforts[:] = effort[: self.n]
         self._act(COMMAND, 0.0)
+
+    def command_springs(self, springs: Sequence[Sequence[float]]) -> None:
+        """As `Driver.write_springs`, and as late as `command`."""
+        self._springs[:] = springs
+        self._act(COMMAND_SPRINGS, 0.0)
 
     def advance(self, dt: float) -> None:
         self.time += dt
@@ -130,7 +149,7 @@ class Plant:
 
     def warm(self) -> None:
         """Compile now what the first tick would."""
-        act.bind(self.physics.array, self._efforts, then=(0, 0.0))
+        act.bind(self.physics.array, self._efforts, self._springs, then=(0, 0.0))
 
     def truth(self) -> tuple[list[Source], list[Source]]:
         """The plant's own channels: its state now, and its mean efforts over the last advance."""

@@ -27,7 +27,8 @@ def device_of(recorded: Run, sensors: Sequence[Channel]) -> Device:
                 "Remove that sensor from the rig file."
             )
     thermometers = [f"temperature{j + 1}" for j in range(len(speeds))]
-    read = [*(sensor.name for sensor in sensors), *(x for x in thermometers if x in recorded)]
+    reports = thermometers + [f"applied{j + 1}" for j in range(len(speeds))]
+    read = [*(sensor.name for sensor in sensors), *(x for x in reports if x in recorded)]
     return Device(
         f"replay of {info.get('device')}",
         simulated=bool(info.get("simulated")),

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from drivers._cubemars import CubeMars
+from drivers._wire.messages import Spring
 from rig._file.bench import Bench
 from sim._twin.drive import DriveTwin
 
@@ -55,7 +56,7 @@ class CubeMarsTwin(DriveTwin[CubeMars]):
                     answers += self._execute(self._ids.index(address), frame[2])
         return answers
 
-    def regulate(self) -> list[float | None]:
+    def regulate(self) -> list[float | Spring | None]:
         return [self._torque(j, actuator) for j, actuator in enumerate(self.actuators)]
 
     def _execute(self, j: int, text: bytes) -> bytes:
@@ -80,17 +81,19 @@ class CubeMarsTwin(DriveTwin[CubeMars]):
         reply = bytes([self._ids[j]]) + bits.to_bytes(5) + tail
         return f"t000{len(reply)}{reply.hex().upper()}\r".encode()
 
-    def _torque(self, j: int, actuator: Actuator) -> float | None:
+    def _torque(self, j: int, actuator: Actuator) -> float | Spring | None:
         if actuator.enabled and self.expired(actuator.heard, self._timeout):
             actuator.command = None
         if actuator.command is None or actuator.error or not actuator.enabled:
             return None
         bits, ranges, scale = int.from_bytes(actuator.command), self.ranges[j], self._scales[j]
         speed, kp, kd, torque = (bits >> shift & 0xFFF for shift in (36, 24, 12, 0))
-        error = _value(bits >> 48, ranges.position, 0xFFFF) - self.position(j) * scale
-        slip = _value(speed, ranges.velocity) - self.state.v[j] * scale
-        total = (_KP * kp * error + _KD * kd * slip) / 0xFFF + _value(torque, ranges.torque)
-        return max(-ranges.torque, min(ranges.torque, total)) * scale
+        offset, most = _value(torque, ranges.torque) * scale, ranges.torque * scale
+        if not (kp or kd):
+            return offset
+        target = self.origin[j] + _value(bits >> 48, ranges.position, 0xFFFF) / scale
+        gains = _KP * kp / 0xFFF * scale**2, _KD * kd / 0xFFF * scale**2
+        return Spring(target, _value(speed, ranges.velocity) / scale, *gains, offset, -most, most)
 
 
 def _value(code: int, limit: float, steps: int = 0xFFF) -> float:

@@ -1,9 +1,11 @@
 """What the twins of other makers' drives share."""
 
 import math
+from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from drivers._polled import Polled
+from drivers._wire.messages import Spring
 from rig._file.bench import Bench
 from rig._file.plugins import create
 from rig._loop.connection import check_modes
@@ -44,8 +46,8 @@ class DriveTwin(Twin, Generic[D]):
     def hear(self, data: bytes) -> bytes:
         raise NotImplementedError
 
-    def regulate(self) -> list[float | None]:
-        """Each joint's effort over the coming period, or None where its motor is off."""
+    def regulate(self) -> Sequence[float | Spring | None]:
+        """Each joint's effort or spring over the coming period, or None where its motor is off."""
         raise NotImplementedError
 
     @property
@@ -72,8 +74,11 @@ class DriveTwin(Twin, Generic[D]):
 
     def tick(self) -> bytes:
         self._apply()
-        if self.plant.enabled:
-            self.plant.command([effort or 0.0 for effort in self._efforts])
+        efforts = [effort for effort in self._efforts if not isinstance(effort, Spring)]
+        if len(efforts) < len(self._efforts):
+            self.plant.command_springs([_as_spring(effort) for effort in self._efforts])
+        elif self.plant.enabled:
+            self.plant.command([effort or 0.0 for effort in efforts])
         self.plant.advance(self.period)
         self.state = self.plant.sense()
         return b""
@@ -111,3 +116,9 @@ class DriveTwin(Twin, Generic[D]):
         driven = any(effort is not None for effort in self._efforts)
         if driven != self.plant.enabled:
             (self.plant.enable if driven else self.plant.disable)()
+
+
+def _as_spring(effort: float | Spring | None) -> Spring:
+    if isinstance(effort, Spring):
+        return effort
+    return Spring(0.0, 0.0, 0.0, 0.0, effort or 0.0, -math.inf, math.inf)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from drivers._moteus import Moteus
+from drivers._wire.messages import Spring
 from rig._file.bench import Bench
 from sim._twin.drive import TWIN, DriveTwin
 
@@ -26,7 +27,7 @@ _IGNORE_BOUNDS = 0x2D
 _OUTSIDE_BOUNDS, _AT_CURRENT, _AT_TORQUE, _AT_BOUNDS = 39, 99, 102, 103
 _FIRMWARE = 0x010100
 _DEFAULT_TIMEOUT = 0.1  # s
-_KP, _KD = 4.0, 0.05  # N m a turn, and N m a turn/s
+_TO_CONSOLE, _FROM_CONSOLE, _POLL_CONSOLE = range(0x40, 0x43)
 
 # What 1 stands for in an int8, an int16 and an int32.
 _TURNS, _RATE, _TORQUE = (0.01, 1e-4, 1e-5), (0.1, 2.5e-4, 1e-5), (0.5, 0.01, 1e-3)
@@ -50,6 +51,8 @@ class Servo:
     command: dict[int, float] = field(default_factory=dict)  # by register
     commanded: float = 0.0  # s
     held: float = 0.0  # turns: the target when a command gives none
+    typed: bytes = b""  # at its console, since the last whole line
+    printed: bytes = b""  # and not yet fetched
 
 
 class MoteusTwin(DriveTwin[Moteus]):
@@ -59,6 +62,7 @@ class MoteusTwin(DriveTwin[Moteus]):
     counts_from_start = False
     bounds = (-math.inf, math.inf)  # turns; from the factory, ±0.01
     most_torque = math.inf  # N m, at the drive's own current limit
+    kp, kd = 4.0, 0.05  # N m a turn, and N m a turn/s
     uart = False  # put a checksum on replies from the start
 
     def __init__(self, bench: Bench) -> None:
@@ -81,7 +85,7 @@ class MoteusTwin(DriveTwin[Moteus]):
             answers += [_sealed(r) if self._sealing or self.uart else r for r in replies]
         return b"".join(answer + b"\r\n" for answer in answers)
 
-    def regulate(self) -> list[float | None]:
+    def regulate(self) -> list[float | Spring | None]:
         return [self._torque(j, servo) for j, servo in enumerate(self.servos)]
 
     def _execute(self, line: bytes) -> list[bytes]:
@@ -90,12 +94,29 @@ class MoteusTwin(DriveTwin[Moteus]):
         source, target = divmod(int(match[1], 16), 0x100)
         if target not in self._ids:
             return [b"OK"]
-        reply = self._serve(self._ids.index(target), bytes.fromhex(match[2].decode()))
+        j, data = self._ids.index(target), bytes.fromhex(match[2].decode())
+        streams = len(data) > 2 and data[0] in (_TO_CONSOLE, _POLL_CONSOLE) and data[1] == 1
+        reply = self._console(self.servos[j], data) if streams else self._serve(j, data)
         if not (reply and source & 0x80):
             return [b"OK"]
         size = min(size for size in _FRAME_SIZES if size >= len(reply))
         text = reply.ljust(size, bytes([_NOP])).hex().upper().encode()
         return [b"OK", b"rcv %X %s e B F" % (target << 8 | source & 0x7F, text)]
+
+    def _console(self, servo: Servo, data: bytes) -> bytes:
+        if data[0] == _POLL_CONSOLE:
+            most = min(data[2], 61)
+            text, servo.printed = servo.printed[:most], servo.printed[most:]
+            return bytes([_FROM_CONSOLE, 1, len(text)]) + text
+        *lines, servo.typed = (servo.typed + data[3 : 3 + data[2]]).split(b"\n")
+        answers = {
+            b"tel stop": b"OK",
+            b"conf get servo.pid_position.kp": b"%f" % self.kp,
+            b"conf get servo.pid_position.kd": b"%f" % self.kd,
+        }
+        for line in filter(None, lines):
+            servo.printed += answers.get(line, b"ERR unknown command") + b"\r\n"
+        return b""
 
     def _serve(self, j: int, data: bytes) -> bytes:
         """Reads are answered with the state from before the frame's command."""
@@ -152,27 +173,35 @@ class MoteusTwin(DriveTwin[Moteus]):
             **dict(enumerate(struct.unpack_from("<3i", TWIN), _SERIAL)),
         }
 
-    def _torque(self, j: int, servo: Servo) -> float | None:
+    def _torque(self, j: int, servo: Servo) -> float | Spring | None:
         get = servo.command.get
         timeout = get(_TIMEOUT) or _DEFAULT_TIMEOUT  # NaN never expires
         if servo.mode == _RUNNING and self.expired(servo.commanded, timeout):
             servo.mode, servo.code = _TIMED_OUT, 0
         if servo.mode != _RUNNING:
             return None
-        target = get(_TARGET, 0.0)
-        error = (servo.held if math.isnan(target) else target) - self._turns(j)
-        slip = _or_zero(get(_SPEED, 0.0)) - self.state.v[j] * self._scales[j] / math.tau
-        torque = _KP * get(_KP_SCALE, 1.0) * error + _KD * get(_KD_SCALE, 1.0) * slip
-        torque, servo.code = _or_zero(torque + get(_FEEDFORWARD, 0.0)), 0
+        target, speed = get(_TARGET, 0.0), _or_zero(get(_SPEED, 0.0))
+        moved = speed * (self.plant.time - servo.commanded + self.period / 2)
+        ahead = (servo.held if math.isnan(target) else target + moved) - self._turns(j)
+        error, scale = math.remainder(_or_zero(ahead), 2 * _HALF_RANGE), self._scales[j]
+        kp, kd = self.kp * get(_KP_SCALE, 1.0), self.kd * get(_KD_SCALE, 1.0)
+        turn, offset = math.tau / scale, get(_FEEDFORWARD, 0.0)
+        torque = kp * error + kd * (speed - self.state.v[j] / turn) + offset
+        closes, bound = (kp or kd) and math.isfinite(torque), math.inf
+        torque, servo.code = _or_zero(torque), 0
         pushing_out = self._outside(j) and torque * (self._turns(j) - self.bounds[0]) > 0
         for code, most in (
             (_AT_TORQUE, get(_MOST_TORQUE, math.inf)),
             (_AT_CURRENT, self.most_torque),
             (_AT_BOUNDS, 0.0 if pushing_out else math.inf),
         ):
+            bound = most if most < bound else bound  # NaN is no limit
             if abs(torque) > most:
                 torque, servo.code = math.copysign(most, torque), code
-        return torque * self._scales[j]
+        if not closes:
+            return torque * scale
+        torques = (scale * each for each in (kp / turn, kd / turn, offset, -bound, bound))
+        return Spring(self.state.q[j] + error * turn, speed * turn, *torques)
 
 
 def _crc(text: bytes) -> bytes:

@@ -4,15 +4,18 @@ import math
 
 from drivers._wire import messages as wire
 from drivers._wire.framing import DELIMITER, Deframer, frame
-from drivers._wire.messages import Answer, Kind, Layout, Settings
+from drivers._wire.messages import Answer, Kind, Layout, Option, Settings, Spring
 from rig._device.driver import Sample
 from rig._file.bench import Bench
+from sim._plant.inner import keep_period
 from sim._twin.sensors import Sensors
 from sim._twin.twin import Twin
 
 _OLDEST = 0x7FFF  # ticks; a command's age counts no higher
 _SHORTEST_PERIOD = 10_000  # ns
 _ROUNDING = 1 + 1e-6  # limits travel in single precision
+_OPTIONS = Option.BACK_EMF | Option.SPRING
+_AT_REST = Spring(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 class NativeTwin(Twin):
@@ -27,7 +30,7 @@ class NativeTwin(Twin):
         super().__init__(bench)
         self.plant.warm()
         self._sensors = Sensors(bench, self.plant)
-        self._joints = len(bench.joint)
+        self._joints, self._inner = len(bench.joint), self.plant.physics.inner
         self._boot(reset_cause=0)
 
     def reboot(self) -> None:
@@ -41,6 +44,9 @@ class NativeTwin(Twin):
             if kind == Kind.COMMAND:
                 if size == self._layout.command.size:
                     self._command(*self._layout.command.unpack(message)[1:])
+            elif kind == Kind.SPRING:
+                if self._layout.options & Option.SPRING and size == self._layout.spring.size:
+                    self._spring(*self._layout.spring.unpack(message)[1:])
             elif kind == Kind.ARM:
                 if size == self._layout.arm.size:
                     self._arm(*self._layout.arm.unpack(message)[1:])
@@ -50,7 +56,9 @@ class NativeTwin(Twin):
         return answers
 
     def tick(self) -> bytes:
-        if self.plant.enabled:
+        if self.plant.enabled and self._springs:
+            self.plant.command_springs(self._springs)
+        elif self.plant.enabled:
             self.plant.command(self._effort)
         self.plant.advance(self.period)
         if self._armed and not self.plant.enabled:
@@ -64,11 +72,15 @@ class NativeTwin(Twin):
         if self._armed:
             self._check(sample, positions)
         status = self._fault | wire.ARMED * self._armed
+        if self._springs:
+            self._clamped = self._inner.clamped.tolist()
         for i in self._served:
             if self._clamped[i] or (len(sample.limited) and sample.limited[i]):
                 status |= 1 << self._layout.first_limited + i
         head = (Kind.STATE, self._tick, self._answered & 0xFF, status)
         readings = self._sensors.readings(self._layout.slots, self._index)
+        if self._layout.options & Option.SPRING:
+            readings += [self._applied(i) for i in self._served]
         return frame(self._layout.state.pack(*head, *positions, *readings))
 
     def _boot(self, reset_cause: int) -> None:
@@ -89,6 +101,7 @@ class NativeTwin(Twin):
         self._armed = False
         self._token: int | None = None
         self._effort = [0.0] * self._joints
+        self._springs: list[Spring] = []  # in force in place of `_effort`, if any
         self._clamped = [False] * self._joints
         self.plant.disable()
 
@@ -107,11 +120,40 @@ class NativeTwin(Twin):
             if in_amperes and abs(sample.effort[i]) > motor.trip_current:
                 self._trip("current", i)
 
-    def _command(self, tick: int, *efforts: float) -> None:
+    def _accept(self, tick: int) -> bool:
+        """Only a command that answers a newer state than the last did."""
         age = (self._tick - tick) & 0xFFFF
         if age >= self._age:
+            return False
+        self._age, self._answered, self._springs = age, tick, []
+        return True
+
+    def _spring(self, tick: int, *values: float) -> None:
+        if not (self._accept(tick) and self._armed):
             return
-        self._age, self._answered = age, tick
+        self._springs, size = [_AT_REST] * self._joints, len(Spring._fields)
+        for i in (i for i in self._served if self._settings[i].mode):
+            given, unit = Spring(*values[size * i : size * (i + 1)]), self._sensors.unit(i)
+            if not (math.isfinite(sum(given[:-2])) and given.low <= given.high):
+                self._trip("non-finite", i)
+                return
+            self._springs[i] = given._replace(
+                target=self._sensors.place(i, given.target),
+                speed=given.speed * unit,
+                stiffness=given.stiffness / unit,
+                damping=given.damping / unit,
+            )
+
+    def _applied(self, joint: int) -> float:
+        effort, mode = float(self._inner.applied[joint]), wire.MODES[self._settings[joint].mode]
+        if self._sensors.floats:
+            return effort
+        steps = round(effort / wire.effort_step(mode, self._supply(joint))) if mode else 0
+        return max(-wire.FULL_DUTY, min(wire.FULL_DUTY, steps))
+
+    def _command(self, tick: int, *efforts: float) -> None:
+        if not self._accept(tick):
+            return
         for i, motor in enumerate(self._settings[: self._joints]):
             mode, effort = wire.MODES[motor.mode], efforts[i]
             if not self._armed or mode is None:
@@ -145,19 +187,19 @@ class NativeTwin(Twin):
             return _answer(Kind.CHANNEL, serial, wire.CHANNEL.pack(*words))
         extended = self._greeted and self._sensors.features & wire.Feature.EXTENDED
         if kind == Kind.QUERY and not body and extended:
-            return _answer(Kind.ABILITIES, serial, wire.EXTENSION.pack(self._joints, 0))
+            return _answer(Kind.ABILITIES, serial, wire.EXTENSION.pack(self._joints, _OPTIONS))
         if kind == Kind.STOP and not body:
             self._disarm()
         elif kind == Kind.CLEAR and not body and self._settings:
             result, value = self._clear()
         elif kind == Kind.CONFIGURE and self._greeted and len(body) == _size(wire.SLOTS):
-            result, value = self._configure(body, None)
+            result, value = self._configure(body, None, 0)
         elif kind == Kind.CONFIGURE_EXTENDED and extended and len(body) >= _size(1):
             joints, options = wire.EXTENSION.unpack_from(body, wire.TIMING.size)
-            if len(body) != _size(joints) + wire.EXTENSION.size:
+            if len(body) != Layout(False, False, 0, joints, options).configure.size:
                 return b""
-            able = joints <= self._joints and not options
-            result, value = self._configure(body, joints) if able else (Answer.UNABLE, 0)
+            able = joints <= self._joints and not options & ~int(_OPTIONS)
+            result, value = self._configure(body, joints, options) if able else (Answer.UNABLE, 0)
         else:
             return b""
         return _answer(Kind.REPLY, serial, wire.REPLY.pack(result, self._tick, value))
@@ -170,12 +212,13 @@ class NativeTwin(Twin):
             self._token = self._tokens = self._tokens % 0xFFFF + 1
         return Answer.DONE, self._token
 
-    def _configure(self, body: bytes, joints: int | None) -> tuple[Answer, int]:
+    def _configure(self, body: bytes, joints: int | None, options: int) -> tuple[Answer, int]:
         if self._armed:
             return Answer.ARMED, 0
         period, watchdog, index = wire.TIMING.unpack_from(body)
-        layout = Layout(self._sensors.floats, index, len(self._sensors.channels), joints)
-        motors = body[-layout.slots * wire.SETTINGS.size :]
+        layout = Layout(self._sensors.floats, index, len(self._sensors.channels), joints, options)
+        first = wire.TIMING.size + wire.EXTENSION.size * layout.extended
+        motors = body[first : first + layout.slots * wire.SETTINGS.size]
         settings = [Settings(*motor) for motor in wire.SETTINGS.iter_unpack(motors)]
         modes = [joint.motor and joint.motor.mode for joint in self.bench.joint] + [None]
         for i, motor in enumerate(settings):
@@ -188,6 +231,12 @@ class NativeTwin(Twin):
         self._settings, self._index = settings, index
         self._watchdog = min(watchdog, _OLDEST - 1)
         self._layout, self._served = layout, range(min(layout.slots, self._joints))
+        keep_period(self._inner, self.period)
+        back_emfs = layout.configure.unpack(body)[-layout.slots :]
+        for i in self._served:
+            added = options & Option.BACK_EMF and wire.MODES[settings[i].mode] == "voltage"
+            self._inner.back_emf[i] = back_emfs[i] / self._sensors.unit(i) if added else 0.0
+            self._inner.most[i] = settings[i].max_effort
         return Answer.DONE, period
 
     def _beacon(self) -> bytes:

@@ -33,13 +33,12 @@ class Sensors:
         names = [channel.name for channel in plant.channels]
         self.floats = not _fits_integers(bench) or bool(set(names) - {"supply"})
         self.channels = tuple(plant.channels) if self.floats else ()
-        self.features = Feature.SIMULATED | Feature.INDEX
+        self.features = Feature.SIMULATED | Feature.INDEX | Feature.EXTENDED
         for feature, present in (
             (Feature.FLOATS, self.floats),
             (Feature.VELOCITY, self.floats and len(sample.v)),
             (Feature.EFFORT, len(sample.effort)),
             (Feature.SUPPLY, not self.floats and names),
-            (Feature.EXTENDED, len(bench.joint) > wire.SLOTS),
         ):
             if present:
                 self.features |= feature
@@ -79,6 +78,18 @@ class Sensors:
             values = [max(-32767, min(32767, round(i * wire.AMPERE))) for i in efforts]
             values += [max(0, min(0xFFFF, round(sum(sample.extra) * wire.VOLT))), 0]
         return values + self._latches[:slots] if index else values
+
+    def unit(self, joint: int) -> float:
+        """rad or m for each unit of position on the wire."""
+        return 1.0 if self.floats else self._resolution[joint]
+
+    def place(self, joint: int, position: float) -> float:
+        """The `Sample.q` of a position on the wire."""
+        if self.floats:
+            return position + self._origin[joint]
+        now = round((self._sample.q[joint] - self._origin[joint]) / self.unit(joint))
+        count = now + wire.wrapped(round(position) - now, wire.COUNTS)
+        return count * self.unit(joint) + self._origin[joint]
 
     def _position(self, joint: int, q: float) -> float:
         q -= self._origin[joint]

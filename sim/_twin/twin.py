@@ -1,5 +1,7 @@
 """What every twin is: the simulated plant behind one device's bytes."""
 
+import math
+
 from rig._device.driver import Sample
 from rig._file.bench import Bench
 from sim._plant.plant import Plant
@@ -21,6 +23,9 @@ class WiredPlant(Plant):
         sample = super().sense()
         if not (self.stalled or self.slipped):
             return sample
+        inner = self.physics.inner  # the device's own loop has the same encoders
+        inner.stalled[:] = [self.stalled.get(j, math.nan) for j in range(self.n)]
+        inner.slipped[:] = [self.slipped.get(j, 0.0) for j in range(self.n)]
         q = [self.stalled.get(j, q) + self.slipped.get(j, 0.0) for j, q in enumerate(sample.q)]
         v = [0.0 if j in self.stalled else v for j, v in enumerate(sample.v)]
         return sample._replace(q=q, v=v)

@@ -1,0 +1,38 @@
+"""What `driver.on_board` asks of a device, and the tick's settings that follow from it."""
+
+from rig._device.driver import Device, Driver
+from rig._file.bench import Bench
+from rig._file.plugins import find
+from rig._log.channel import Channel
+from rig._roles import Settings
+from rig._tick.on_board import BOUNDS
+
+ON_THE_HOST = "or run the law on the host with on_board = false."
+_UNITS = {"voltage": "V", "current": "A", "torque": "{tau}"}
+
+
+def spring_bounds(bench: Bench) -> str:
+    """Those of the rig file's driver, so that a simulation is held to what its device can do."""
+    if not (bounds := find(bench, "driver", Driver, bench.driver.kind).spring_bounds):
+        raise bench._error(
+            "driver.on_board",
+            f"the {bench.driver.kind} driver cannot close a spring's loop on its device. Use a "
+            f"Pico with our firmware, a moteus or a CubeMars, {ON_THE_HOST}",
+        )
+    return bounds
+
+
+def applied_channels(bench: Bench) -> tuple[Channel, ...]:
+    """In which a device reports each drive's mean effort over the tick that has ended."""
+    units = [_UNITS[joint.motor.mode if joint.motor else "torque"] for joint in bench.joint]
+    return tuple(Channel(f"applied{j + 1}", bench._unit(unit, j)) for j, unit in enumerate(units))
+
+
+def set_up(bench: Bench, device: Device, settings: Settings) -> None:
+    settings.on_board, settings.spring_bounds[:] = True, BOUNDS.index(spring_bounds(bench))
+    places = {channel.name: k for k, channel in enumerate(device.channels)}
+    for j in (j for j, joint in enumerate(bench.joint) if joint.motor):
+        if (name := f"applied{j + 1}") not in places:
+            problem = f"the device ({device.description}) does not report the effort it applies."
+            raise bench._error("driver.on_board", f"{problem} Log it as {name}, {ON_THE_HOST}")
+        settings.applied[j] = places[name]
