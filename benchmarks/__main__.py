@@ -24,6 +24,7 @@ SUITE = {
     "pico": ["pico"],
     "avr_mutations": ["firmware_mutations", "avr"],
     "pico_mutations": ["firmware_mutations", "pico"],
+    "on_board": ["on_board", "--firmware"],
     "braking": ["braking"],
     "faults": ["faults"],
     "mutations": ["mutations"],

@@ -12,8 +12,8 @@ from drivers._wire.messages import Answer, Feature, Kind, Option, Reply
 from drivers._wire.requests import RETRY, Requests
 from drivers._wire.units import Floats, Integers, Units
 from rig._device.driver import Device, Driver, Sample
+from rig._device.springs import ON_THE_HOST
 from rig._file.parameters import parameter
-from rig._loop.on_board import ON_THE_HOST
 from rig._safety.faults import Fault
 
 _STATE = int(Kind.STATE)

@@ -12,9 +12,9 @@ from drivers._joints import refuse_more_joints
 from drivers._wire.messages import Spring
 from rig._device.clock import Pacer
 from rig._device.driver import Device, Driver, Sample
+from rig._device.springs import applied_channels
 from rig._errors import RigError
 from rig._log.channel import Channel
-from rig._loop.on_board import applied_channels
 from rig._safety.faults import Fault
 
 TURN = 2 * math.pi

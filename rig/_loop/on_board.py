@@ -1,14 +1,11 @@
 """What `driver.on_board` asks of a device, and the tick's settings that follow from it."""
 
 from rig._device.driver import Device, Driver
+from rig._device.springs import ON_THE_HOST
 from rig._file.bench import Bench
 from rig._file.plugins import find
-from rig._log.channel import Channel
 from rig._roles import Settings
 from rig._tick.on_board import BOUNDS
-
-ON_THE_HOST = "or run the law on the host with on_board = false."
-_UNITS = {"voltage": "V", "current": "A", "torque": "{tau}"}
 
 
 def spring_bounds(bench: Bench) -> str:
@@ -20,12 +17,6 @@ def spring_bounds(bench: Bench) -> str:
             f"Pico with our firmware, a moteus or a CubeMars, {ON_THE_HOST}",
         )
     return bounds
-
-
-def applied_channels(bench: Bench) -> tuple[Channel, ...]:
-    """In which a device reports each drive's mean effort over the tick that has ended."""
-    units = [_UNITS[joint.motor.mode if joint.motor else "torque"] for joint in bench.joint]
-    return tuple(Channel(f"applied{j + 1}", bench._unit(unit, j)) for j, unit in enumerate(units))
 
 
 def set_up(bench: Bench, device: Device, settings: Settings) -> None:

@@ -1,5 +1,7 @@
 """Linearisation, stability and mobility, in open or closed loop."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -24,6 +26,7 @@ from rig._file.bench import Bench
 from rig._log.run import Run
 from rig._model import linearise as model
 from sim._analysis.closed_loop import ClosedLoop
+from sim._analysis.on_board import ON_THE_BOARD, as_the_device_runs
 from sim._analysis.sampled import Sampled
 
 Closed = bool | Controller  # True stands for the rig file's controller
@@ -32,7 +35,8 @@ _MOST_POINTS = 10_000  # along a run
 
 
 def loop_of(bench: Bench, closed: Closed, q: Values) -> ClosedLoop:
-    return ClosedLoop(bench, None if closed is True else closed, q)  # type: ignore[arg-type]
+    law = cast(Controller | None, None if closed is True else closed)
+    return ClosedLoop(as_the_device_runs(bench, law), law, q)
 
 
 def _matrices(linear: Linear) -> dict[str, Array]:
@@ -133,7 +137,7 @@ def stability(subject: Bench | Structure, q: Values = None, *, closed: Closed = 
     if isinstance(subject, Structure):
         linear, where = subject._linear(), "It"
     elif closed:
-        return _closed_stability(loop_of(subject, closed, q))
+        return _closed_stability(loop_of(subject, closed, q), subject.driver.on_board)
     else:
         rig = Mechanism(subject)
         place = rig.posture(q)
@@ -144,7 +148,7 @@ def stability(subject: Bench | Structure, q: Values = None, *, closed: Closed = 
     return Result("Open loop", text, "exact", found | _matrices(linear), plots)
 
 
-def _closed_stability(loop: ClosedLoop) -> Result:
+def _closed_stability(loop: ClosedLoop, on_board: bool) -> Result:
     bench, rig, ideal, sampled = loop.bench, loop.rig, spectrum(loop.linear), Sampled(loop)
     poles, delay = sampled.poles(bench.sim.delay), bench.sim.delay
     fastest = abs(ideal["eigenvalues"]).max()
@@ -159,7 +163,7 @@ def _closed_stability(loop: ClosedLoop) -> Result:
         return f"a swing at {figures(hertz)} Hz doubles in {figures(doubling)} s"
 
     verdict, on_wall = judged(poles), None
-    margin = sampled.delay_margin(delay) if verdict == "stable" else None
+    margin = sampled.delay_margin(delay) if verdict == "stable" and not on_board else None
     text = (
         f"At {rig.words(loop.rest)} under {loop.kind}, the ideal loop is {verdict_words(ideal)} As "
         f"it runs, at {bench.loop.rate:g} Hz with {1e3 * delay:g} ms of delay, it is {verdict}"
@@ -168,9 +172,11 @@ def _closed_stability(loop: ClosedLoop) -> Result:
         more = "over 128 ticks" if margin == np.inf else f"{figures(1e3 * margin)} ms"
         text += f", and bears {more} more."
     elif verdict == "unstable" and ideal["verdict"] != "unstable":
-        text += f": {growth(poles)}. Lower the gains, cut the delay or raise loop.rate."
+        remedy = "" if on_board else ", cut the delay or raise loop.rate"
+        text += f": {growth(poles)}. Lower the gains{remedy}."
     else:
         text += "."
+    text += f" {ON_THE_BOARD}" * on_board
     if bench.sim.wall:
         on_wall = judged(pressed := sampled.against(bench.sim.wall).poles(delay))
         text += f" Pressed on sim.wall, it is {on_wall}"

@@ -10,6 +10,7 @@ from rig._control.law import controller_for, kind_of
 from rig._errors import RigError
 from rig._file.bench import Bench
 from sim._analysis.closed_loop import ClosedLoop
+from sim._analysis.on_board import ON_THE_BOARD, as_the_device_runs
 from sim._analysis.sampled import Sampled
 from sim._analysis.spring_limits import Port, Spring, SpringLimits
 from sim._plant.as_modelled import as_modelled
@@ -31,8 +32,8 @@ def renderable(bench: Bench, q: Values = None) -> Result:
         q: The posture, in rad, with one value for each joint. The default is where the reference
             ends.
     """
-    rig = Mechanism(bench)
-    bench, place = as_modelled(bench), rig.posture(q)
+    rig, on_board = Mechanism(bench), bench.driver.on_board
+    bench, place = as_modelled(as_the_device_runs(bench)), rig.posture(q)
     if idle := [j + 1 for j in rig.joints if j not in rig.motors]:
         raise RigError(f"Joint {idle[0]} has no motor, so the rig cannot render a spring there.")
     if rig.n * bench.sim.delay > _MOST_QUEUED * bench.loop.period:
@@ -45,7 +46,8 @@ def renderable(bench: Bench, q: Values = None) -> Result:
         plants["stable_on_wall"] = limits.free.against(wall)
     sentences = [
         f"This is at {rig.words(place)}, with the loop at {bench.loop.rate:g} Hz and "
-        f"{1e3 * bench.sim.delay:g} ms of delay."
+        f"{1e3 * bench.sim.delay:g} ms of delay.",
+        *[ON_THE_BOARD] * on_board,
     ]
     ports, plots = [], []
     for name, port, units in _ports(rig, place):
@@ -64,7 +66,8 @@ def renderable(bench: Bench, q: Values = None) -> Result:
     if any(0 == found["encoder_limit"] < found["sampling_limit"] for found in ports):
         sentences.append("With no dry friction, any stiffness can keep up a buzz of a count or so.")
     if not all(found[key] for found in ports for key in plants):
-        sentences.append("Choose gains inside the plotted edge, cut the delay or raise loop.rate.")
+        remedy = "" if on_board else ", cut the delay or raise loop.rate"
+        sentences.append(f"Choose gains inside the plotted edge{remedy}.")
     elif not all(found["passive"] for found in ports):
         sentences.append("Gains that are not passive may chatter against something stiff or light.")
     return Result("What it can render", " ".join(sentences), "sampled", {"ports": ports}, plots)

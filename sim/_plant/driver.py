@@ -5,7 +5,7 @@ from typing import Any
 
 from rig._device.clock import Pacer
 from rig._device.driver import Device, Driver, Sample
-from rig._loop.on_board import applied_channels
+from rig._device.springs import applied_channels
 from rig._safety.faults import Fault
 from sim._plant.plant import Plant
 from sim._plant.review import review

@@ -7,7 +7,7 @@ from rig._log.run import Run
 from sim._plant.as_modelled import as_modelled
 from sim._plant.plant import Plant
 from sim._replay.commands import Progress, check_replayable
-from sim._replay.recorded import commands
+from sim._replay.recorded import efforts
 
 _BLOCK = 4096  # rows
 
@@ -24,12 +24,12 @@ def predicted(
     }
     plant = Plant(as_modelled(bench, start))
     plant.enable()
-    efforts = np.column_stack([commands(recorded, n - 1) for n in numbers])
-    efforts *= [joint.motor.sign if joint.motor else 0 for joint in bench.joint]
-    steps, q = np.diff(t, append=t[-1] + bench.loop.period).round(9), np.zeros_like(efforts)
+    sent = np.column_stack([efforts(recorded, n - 1) for n in numbers])
+    sent *= [joint.motor.sign if joint.motor else 0 for joint in bench.joint]
+    steps, q = np.diff(t, append=t[-1] + bench.loop.period).round(9), np.zeros_like(sent)
     for k in range(len(t)):
         q[k] = plant.sense().q
-        plant.command(efforts[k])
+        plant.command(sent[k])
         plant.advance(steps[k])
         if progress and k % _BLOCK == 0:
             progress(k)

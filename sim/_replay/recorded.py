@@ -83,6 +83,18 @@ def commands(recorded: Run, j: int) -> np.ndarray:
     return recorded[f"tau_sent{j + 1}"] / (gain if motor and motor.mode == "current" else 1.0)
 
 
+def efforts(recorded: Run, j: int) -> np.ndarray:
+    """The commands that account for a motor's motion, once they are delayed as the run's were.
+
+    With the law on the board, the host's are only its guess, so they come from the device's report.
+    """
+    motor, info = recorded.bench.joint[j].motor, recorded._header.info
+    if not motor or (name := f"applied{j + 1}") not in recorded:
+        return commands(recorded, j)
+    later = recorded["t"] + recorded.bench.loop.period + float(info.get("delay", 0.0))
+    return motor.sign * np.interp(later, recorded["t"], recorded[name])
+
+
 class Applied:
     """The log's efforts, put in place of the replayed law's between two ticks.
 

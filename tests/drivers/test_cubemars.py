@@ -186,3 +186,22 @@ def test_a_torque_that_falls_short_shows_as_saturation(limit):
     )
     assert log["limit1"][-1] == Limit.DRIVE
     assert (log["tau_sent1"][-1], log["tau_measured1"][-1]) == pytest.approx((3, 2), abs=0.01)
+
+
+def test_a_spring_fills_the_fields_as_the_manual_orders_them():
+    # Position 16 bits, speed 12, kp 12, kd 12 and torque 12, at 3/5, 2/3, 1/5, 1/3 and 4/5.
+    spring = wire.Spring(2.5, 25.64 / 3, 100, 5 / 3, 10.8, -99, 99)
+    assert wire.spring_frame(spring, AK80_9, 0, 0).hex() == "9999aaa333555ccc"
+
+
+def test_what_a_field_cannot_hold_of_a_spring_is_made_up_in_the_torque():
+    driver, twin = armed(make_twin({"driver.on_board": True, "sim.position": 0}).bench)
+    drive(driver, [0.0], 2)
+    driver.write_springs([(0.002, 0.1, 900, 8, 0.5, -99, 99)])
+    assert driver.read()[0].effort[0] == pytest.approx(900 * 0.002 + 8 * 0.1 + 0.5, abs=0.15)
+    assert twin.plant.physics.inner.spring[0, 2:4].tolist() == [500, 5]
+
+
+def test_a_motor_whose_reading_has_wrapped_is_not_given_a_spring():
+    with pytest.raises(rig.Fault, match=r"within 12\.5 rad of its own zero"):
+        armed(make_twin({"driver.on_board": True, "sim.position": 14}).bench)

@@ -10,6 +10,7 @@ from drivers._dynamixel import packets, table
 from sim._twin.dynamixel import XL330, XL430, XM430, DynamixelTwin
 from tests.support.drives import armed, bench_for, connected, on_a_terminal
 from tests.support.native import drive, extra, fault_of
+from tests.support.rigs import preset
 
 HELD = {"sim.held": [1, 2], "sim.position": [-1.0, 0.5], "loop.rate": 200}
 CURRENT = {"joint.1.motor.mode": "current", "joint.2.motor.mode": "current"}
@@ -182,3 +183,11 @@ def test_an_absolute_angle_does_not_depend_on_the_turn_that_a_servo_starts_in():
     driver = (connection := connected(twin.bench, twin)).driver
     driver.device, sample = connection.device, driver.read()[0]
     assert sample.q[0] == pytest.approx(-1, abs=2e-3) and extra(driver, sample, "supply") == 24
+
+
+@pytest.mark.parametrize(("volts", "rpm"), [(3.7, 76), (5, 103), (6, 123)])
+def test_the_xl330_preset_runs_free_as_fast_as_the_maker_says(volts, rpm):
+    changes = {"controller": {"kind": "voltage", "value": volts}}
+    changes |= {"joint.1.motor.supply_voltage": volts, "joint.1.motor.max_current": None}
+    bench = preset("xl330", changes | {"joint.1.mass": 1e-6, "joint.1.limits": "none"})
+    assert rig.simulate(bench, duration=1)["true_v1"][-1] == pytest.approx(rpm / 9.549, rel=0.03)

@@ -175,3 +175,30 @@ def test_position_is_followed_past_32768_turns():
     for turns in (20000, 40000, 60000, 30000, 0, -30000, -50000):
         twin.origin = [-turns * math.tau]
         assert drive(driver, [0], 1)[0].q[0] == pytest.approx(turns * math.tau)
+
+
+@checked
+@given(st.lists(st.floats(0.01, 1e3), min_size=6, max_size=6))
+def test_a_spring_frame_is_the_makers(values):
+    target, speed, stiffness, damping, torque, most = values
+    given = {"position": target, "velocity": speed, "feedforward_torque": torque}
+    given |= {"kp_scale": stiffness / 4, "kd_scale": damping / 0.05, "maximum_torque": most}
+    given |= {"velocity_limit": -1, "accel_limit": -1, "ilimit_scale": 0, "watchdog_timeout": 0.05}
+    ours = wire.spring_frame(wire.Spring(*values[:5], -most, most), 4, 0.05, 0.05)
+    assert ours == moteus.Controller(transport=object()).make_position(**given).data
+
+
+def test_the_servos_own_gains_are_read_as_the_makers_package_asks_for_them():
+    bench = bench_for("moteus", changes=HELD | {"driver.on_board": True})
+    twin, maker = twin_for(bench), moteus.Controller(transport=object())
+    twin.kp, twin.kd = 50.0, 1.25
+    driver, _ = armed(bench, twin)
+    asking = maker.make_diagnostic_write(b"conf get servo.pid_position.kp\n")
+    for command in (asking, maker.make_diagnostic_read()):
+        assert any(wire.padded(command.data) in line for line in driver.link.written)
+    drive(driver, [0.0], 2)
+    driver.write_springs([(driver.read()[0].q[0] + 0.1, 2, 1, 0.05, 0.03, -1, 1)])
+    assert driver.read()[0].effort[0] == pytest.approx(0.1 * 1 + 2 * 0.05 + 0.03, rel=0.02)
+    twin.kd = 0.0
+    with pytest.raises(rig.RigError, match=r"gives '0\.000000' for servo\.pid_position\.kd"):
+        connected(bench, twin)
