@@ -42,11 +42,14 @@ def share_needed(connection: Connection) -> float:
 def measure_link(connection: Connection) -> Quality:
     loop = connection.bench.loop
     needed, share, trip = share_needed(connection), 0.0, math.inf
+    longest = _LONGEST_TRIP * loop.period * (1 + 1e-6)
+    if connection.bench.driver.on_board:  # which is for slow links. The rehearsal judges the rest
+        longest = max(longest, connection.bench.driver.watchdog / 2)
     with contextlib.nullcontext() if connection.clock.virtual else real_time():
         for _ in range(_TRIES):
             trip = min(trip, connection.driver.round_trip() or 0.0)
             share = max(share, _answered_share(connection))
-            if holds := share >= needed and trip <= _LONGEST_TRIP * loop.period:
+            if holds := share >= needed and trip <= longest:
                 break
     return Quality(share * loop.rate, trip if 0 < trip < math.inf else None, holds)
 

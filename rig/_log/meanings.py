@@ -82,6 +82,10 @@ CONTROLLERS = {
 
 DEVICES = {
     "link_delay": ("s", "The link's delay at this tick."),
+    "appliedN": (
+        "V, A or N m",
+        "With the law on the board, the drive's mean effort over the tick that has just ended.",
+    ),
     "supply": ("V", "The supply voltage."),
     "temperatureN": ("degC", "The motor's thermometer."),
     "drive_temperatureN": ("degC", "The drive's own thermometer."),

@@ -118,10 +118,12 @@ def test_the_guard_starves_a_spring_that_is_unstable_on_the_board():
 
 @pytest.mark.parametrize("mode", ["voltage", "current", "torque"])
 def test_the_ledger_goes_by_what_was_applied(mode):
-    run = simulated(preset("pendulum", STIFF | SHOVE | {"joint.1.motor.mode": mode}), 0.6)
+    # The swing is a few of the preset's counts, which would blur the travel by some percent.
+    changes = {"joint.1.motor.mode": mode, "joint.1.encoder.counts_per_rev": 2**20}
+    run = simulated(preset("pendulum", STIFF | SHOVE | changes), 0.6)
     for name in ("work_actuator", "energy_supplied"):
         truth = run[f"true_{name}"]
-        assert abs(run[name] - truth).max() < 0.05 * abs(truth).max(), name
+        assert abs(run[name] - truth).max() < 0.01 * abs(truth).max(), name
 
 
 def test_a_log_replays_to_the_same_commands_and_motion():
