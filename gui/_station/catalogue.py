@@ -19,7 +19,6 @@ from rig._file.parameters import Parameter, checked, parameters_of, values_of
 from rig._file.plugins import entry_points, find, load_file
 from rig._model import along
 from rig._model.parameters import describe
-from rig._model.world import lightest
 
 Table = dict[str, Any]  # a `[controller]` table, in SI
 _BANDWIDTH = 15.0  # rad/s, of the suggested gains
@@ -118,9 +117,11 @@ def _wants_gain(parameter: Parameter) -> bool:
 def _gain(bench: Bench, parameter: Parameter) -> Any:
     """A gain's unit says what it is. These damp the rig's lightest posture critically."""
     w = min(_BANDWIDTH, bench.loop.rate / 20)
-    inertia = np.array(lightest(m := describe(bench)))
+    postures = along.postures(m := describe(bench))
+    # Not by the plant's kernel for this, which would have the window load a compiler.
+    inertia = 1 / np.linalg.pinv(along.terms(m, postures).mass).diagonal(0, 1, 2).max(axis=0)
     # As the tip feels the last joint that moves it.
-    levers = np.linalg.norm(along.tip(m, along.postures(m))[1], axis=1).max(axis=0)
+    levers = np.linalg.norm(along.tip(m, postures)[1], axis=1).max(axis=0)
     mass = next((inertia[j] / levers[j] ** 2 for j in np.flatnonzero(levers > 1e-6)[::-1]), np.nan)
     by_unit = {
         "1/s^2": w * w,

@@ -6,9 +6,9 @@ from pathlib import Path
 from gui._station.catalogue import Table, unpack
 from gui._station.log_names import next_log
 from gui._station.readings import INTERVAL, Readings
-from rig._child import GONE, Child, Message, Parent
+from rig._child import GONE, Message, Parent
 from rig._commission.ready import make_ready
-from rig._compiling import NotCached, Progress, only_cached
+from rig._compiling import Progress
 from rig._control.controller import Controller
 from rig._control.law import controller_for
 from rig._errors import RigError
@@ -21,7 +21,7 @@ from rig._loop.ticker import Ticker
 from rig._safety.faults import Fault
 from sim._plant.driver import SimulatedDriver
 from sim._rehearsal import rehearse_on
-from sim._start_up import STEPS, compile_loop, twin_and_loop
+from sim._start_up import STEPS, compile_loop, compiling_laws, is_cached, twin_and_loop
 
 
 class _Cancelled(Exception):
@@ -42,9 +42,7 @@ class Host:
         spare, unsuited = self._sort(order["if_compiled"])
         ready = self._compiled(spare)
         if waiting := [t for t in order["if_compiled"] if t["kind"] in spare.keys() - ready]:
-            compiler = Child("gui._station.standby")
-            stack.callback(compiler.close, timeout=0)
-            compiler.send("compile", rig=self._rig, controllers=waiting)
+            stack.enter_context(compiling_laws([unpack(self._rig, t) for t in waiting], idle=True))
         device, self._readings = self._connection.device, Readings(self._connection)
         window.say(
             "connected",
@@ -177,12 +175,10 @@ class Host:
 
     def _compiled(self, controllers: dict[str, Controller]) -> dict[str, Controller]:
         """Those that need no compiling."""
-        ready = {}
-        for kind, controller in controllers.items():
-            with contextlib.suppress(NotCached), only_cached():
-                Ticker(self._bench, self._connection.device, [controller]).law.warm()
-                ready[kind] = controller
-        return ready
+        bench, device = self._bench, self._connection.device
+        return {
+            k: each for k, each in controllers.items() if is_cached(Ticker(bench, device, [each]))
+        }
 
 
 def serve(window: Parent) -> None:

@@ -193,11 +193,11 @@ class ResponsePage(QWidget):
         for _, (x, y, trace, style) in step.lines:
             line = plot.plot(x, y, pen=pen(colour(trace), dashed=style == "dashed"), antialias=True)
             line.setDownsampling(len(x) // _MOST_POINTS + 1, method="peak")
-        for x, y, text, trace, anchor in step.marks:
-            plot.plot([x], [y], symbol="o", symbolSize=7, symbolBrush=colour(trace), symbolPen=None)
+        for t, q, text, trace, anchor in step.marks:
+            plot.plot([t], [q], symbol="o", symbolSize=7, symbolBrush=colour(trace), symbolPen=None)
             words = pg.TextItem(text, colour(trace), anchor=anchor)
             words.setFont(font(11))
-            words.setPos(x, y)
+            words.setPos(t, q)
             plot.addItem(words, ignoreBounds=True)
         plot.setYRange(
             *sorted(place(np.array([min(step.done.min(), 0), max(step.done.max(), 1)]))), 0.08
