@@ -64,7 +64,7 @@ def wrong_clock(bench: Bench, form: Format, states: list[tuple[float, Values]]) 
     if timing.agrees(measured, scale):
         return None
     if measured == math.inf:
-        problem = "takes for t a number that does not advance. Check their order."
+        problem = "gives t a number that does not advance. Check their order."
         return bench._error("driver.fields", problem)
     return bench._error(
         "driver.scales",

@@ -28,7 +28,9 @@ def greet(requests: Requests, bench: Bench) -> Identity:
         if not requests.heard:
             raise RigError(f"The device sent nothing {advice}")
         own = 'To keep a sketch of your own, use driver.kind = "text".'
-        raise UnknownSketch(f"The device sent only bytes that are not ours {advice} {own}")
+        raise UnknownSketch(
+            f"The device sent only bytes that are not in our protocol {advice} {own}"
+        )
     identity = Identity(*fields)
     if identity.version != wire.VERSION:
         raise RigError(

@@ -211,7 +211,7 @@ def _e_stop(
     """A switch may be wired to the device, which then reports it, or may cut the supply."""
     offer = (
         f"Joint {joints[0] + 1} will rock for up to {_TO_PRESS:g} s. Press the emergency stop "
-        "while it moves, and leave it pressed. Have you one to try?"
+        "while it moves, and leave it pressed. Do you have one to try?"
     )
     if not dialogue.ask(offer):
         return None, "nobody tried it"

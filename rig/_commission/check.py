@@ -60,7 +60,7 @@ class Check:
 
     def _accept(self, bench: Bench) -> None:
         if not self.report.passed:
-            self._note("acceptance", None, "mend what failed above, and try again")
+            self._note("acceptance", None, "fix what failed above, and try again")
             return
         person = self._dialogue, self._attended
         for finding in acceptance(self._connect, bench, self._pushes, *person, self.report.timing):
@@ -142,8 +142,12 @@ class Check:
                 raise
             connection.clear()
             if starved:
-                return self._note("watchdog", True, f"it tripped on silence, and is set to {span}")
-            early = f"it tripped while it was fed. Raise driver.watchdog above {span}."
+                return self._note(
+                    "watchdog", True, f"it tripped when commands stopped, and is set to {span}"
+                )
+            early = (
+                f"it tripped although commands were arriving. Raise driver.watchdog above {span}."
+            )
             return self._note("watchdog", False, early)
         return self._note("watchdog", False, f"it did not trip after {span} of silence")
 
@@ -174,7 +178,7 @@ class Check:
 
     def _scales(self, mover: Mover, j: int, by_hand: set[int]) -> None:
         """Where no hand has shown the counts a turn, the model stands in."""
-        unsure = "its motion does not show it. Check its counts by hand."
+        unsure = "shaking it could not confirm the encoder's scale. Check its counts by hand."
         try:
             scales = measure_scales(mover, j, self._pushes[j])
         except RigError as error:

@@ -52,7 +52,7 @@ def effort_cap(bench: Bench, j: int, motor: Motor) -> float:
         full = np.fmin(motor.supply or math.inf, amperes * (motor.resistance or math.nan))
         name = "supply_voltage"
     if full == math.inf:
-        problem = "is missing, and the effort of small moves is a share of it. Add it."
+        problem = "is missing, and the effort of small moves is a fraction of it. Add it."
         raise bench._error(f"joint.{j + 1}.motor.{name}", problem)
     most = motor.max_voltage if motor.mode == "voltage" else None
     return min(bench.safety.effort_cap * float(full), most or math.inf)

@@ -52,7 +52,7 @@ class Scale(NamedTuple):
 
     def __str__(self) -> str:
         each = ", ".join(f"{ratio:.2f} by its {name}" for name, ratio in self.ratios.items())
-        found = f"the motion read, over what the rig file predicts, is {each}"
+        found = f"the ratio of measured to predicted motion is {each}"
         if self.verdict:
             return found
         suspects = "counts_per_rev (all four edges), encoder.on and gear_ratio"

@@ -64,7 +64,7 @@ def _explain(error: Exception) -> str:
     if code in (errno.EAGAIN, errno.EBUSY) or "PermissionError" in text:
         return "is busy. Close the other program that has it open, such as a serial monitor."
     if code == errno.EACCES:
-        return "is not yours to use. On Linux, add yourself to the dialout group and log in again."
+        return "needs permission. On Linux, add yourself to the dialout group and log in again."
     if code == errno.ENOENT or "FileNotFoundError" in text:
         return "does not exist. Check the cable, and find the name with `rig ports`."
     return f"cannot be opened ({text}). Find the name with `rig ports`."

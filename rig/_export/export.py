@@ -97,7 +97,7 @@ def _of_mjcf(bench: Bench) -> Iterator[str]:
     if any(motor.yields for _, motor in motors):
         yield "The rotor of each elastic drive is a further coordinate, after the joints'."
     if any(joint.trips.position for joint in bench.joint):
-        yield 'Position limits are no stops, so they are written as ranges with limited="false".'
+        yield 'Position limits are not hard stops, so they become ranges with limited="false".'
 
 
 def _of_urdf(bench: Bench) -> Iterator[str]:

@@ -43,7 +43,7 @@ class Arrays:
         found = self._matches(name)
         if len(found) != 1:
             hint = suggest(name, found or self.names)
-            raise RigError(f"{self.path} has no one column {name!r}. {hint}")
+            raise RigError(f"{self.path} has no single column {name!r}. {hint}")
         values = self._vectors[found[0]].astype(np.float64)
         if len(values) != len(self):
             raise RigError(

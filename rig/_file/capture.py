@@ -37,7 +37,7 @@ def read_capture(path: Path) -> tuple[Table, list[str]]:
         return table, []
     shown = [f"line {k} ({text.strip()[:24]!r})" for k, text in sorted(skipped.items())]
     more = f" and {len(shown) - 3} more" if len(shown) > 3 else ""
-    return table, [f"{path}: skipped {', '.join(shown[:3])}{more}: no whole rows of the run."]
+    return table, [f"{path}: skipped {', '.join(shown[:3])}{more}: not complete rows of data."]
 
 
 def _labels(line: str) -> dict[str, str]:

@@ -150,7 +150,9 @@ def _numbers(rule: Any, value: Any, path: str, sliding: Sequence[bool], joint: i
     listed = isinstance(value, list | tuple)
     if rule["rows"]:
         if not listed:
-            raise BadKey(path, "must be a list with one entry a row, such as [[0, 0], [1, 0]].")
+            raise BadKey(
+                path, "must be a list with one entry for each row, such as [[0, 0], [1, 0]]."
+            )
         one = {**rule, "rows": False}
         return [_numbers(one, v, f"{path}.{i + 1}", sliding, joint) for i, v in enumerate(value)]
     sizes = {"joints": len(sliding), "space": getattr(sliding, "space", Axes.space)}

@@ -25,4 +25,4 @@ class Uncertainty(Section):
         matrix = np.array(self.correlation)
         unit = np.allclose(matrix, matrix.T) and np.allclose(matrix.diagonal(), 1)
         if not unit or np.linalg.eigvalsh(matrix)[0] < -1e-3:
-            raise BadKey("correlation", f"is no correlation matrix. {again}")
+            raise BadKey("correlation", f"is not a correlation matrix. {again}")

@@ -73,7 +73,7 @@ def _parse(content: str | bytes) -> xml.Element:
     except (xml.ParseError, LookupError, ValueError) as error:
         if "unbound prefix" in str(error) and "<xacro:" in str(content):
             raise BadUrdf(f"has <xacro:...> elements ({error}). {expand}") from None
-        raise BadUrdf(f"is not valid XML: {error}. Mend it, or export it again.") from None
+        raise BadUrdf(f"is not valid XML: {error}. Fix it, or export it again.") from None
     if root.tag != "robot":
         raise BadUrdf(f"begins with <{root.tag}>, and a URDF with <robot>. Give a URDF.")
     for element in root.iter():
@@ -171,7 +171,7 @@ def _base(links: dict[str, xml.Element], joints: dict[str, xml.Element]) -> str:
     for name, joint in joints.items():
         for tag in ("parent", "child"):
             if (link := _end(joint, tag)) not in links:
-                problem = f"its {tag} '{link}' is no <link>. {suggest(link, links)}"
+                problem = f"its {tag} '{link}' is not a <link>. {suggest(link, links)}"
                 raise BadUrdf(f"joint '{name}': {problem}")
         if (child := _end(joint, "child")) in held:
             raise BadUrdf(

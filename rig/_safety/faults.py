@@ -12,13 +12,13 @@ CATALOGUE = {
         "the simulated plant's integrator could not follow this rig",
         "This says nothing about the controller.",
     ),
-    "controller-error": ("the controller raised an exception", "Mend the line shown."),
+    "controller-error": ("the controller raised an exception", "Fix the line that is shown."),
     "controller-hung": (
         "the controller did not return in time",
         "Move waiting and slow work out of its step, or raise driver.watchdog.",
     ),
     "singular": (
-        "the motor has lost its hold on the controlled joint",
+        "at this posture, the motor cannot accelerate the controlled joint",
         "Keep clear of this posture, or control the motor's own joint.",
     ),
     "travel": (

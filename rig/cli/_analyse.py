@@ -96,7 +96,9 @@ def command(
         state = _values(at), _values(velocity), _values(torque)
         for name, values in zip(("--at", "--velocity", "--torque"), state, strict=True):
             if values and len(values) not in (1, joints := len(subject.joint)):
-                raise RigError(f"{name} has {len(values)} values. Give {joints}, one a joint.")
+                raise RigError(
+                    f"{name} has {len(values)} values. Give {joints}, one for each joint."
+                )
         survey = of_rig(subject, *state, _values(zeros_of), duration)
         named = {"zero_dynamics": zeros_of}
         if lock is not None or surface:

@@ -61,5 +61,5 @@ def _export_log(log: Path, out: Path, overwrite: bool) -> None:
         export(run, out, overwrite, progress=lambda share: progress(1 + share))
     if run.status == "interrupted" and not run.damage:
         end = f"at t = {run['t'][-1]:.10g} s" if len(run) else "before its first tick"
-        say(f"{log} was cut off {end}, before its run had ended. All up to there is sound.")
+        say(f"{log} was cut off {end}, before its run had ended. Everything before that is intact.")
     say(f"Wrote {len(run)} rows to {out}.")

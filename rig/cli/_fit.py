@@ -126,6 +126,8 @@ def _named(columns: list[str]) -> dict[str, str]:
     for column in columns:
         signal, _, name = (part.strip() for part in column.partition("="))
         if not signal or not name or signal.lower() in named:
-            raise RigError(f"--column {column}: write SIGNAL=NAME once a signal, as in q1=angle.")
+            raise RigError(
+                f"--column {column}: write SIGNAL=NAME once for each signal, as in q1=angle."
+            )
         named[signal.lower()] = name
     return named

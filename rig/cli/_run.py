@@ -42,7 +42,7 @@ def command(
             for warning in warnings:
                 warn(warning)
             if refusal:
-                say(f"Not armed. {refusal}\nTo arm all the same, pass --no-rehearsal.")
+                say(f"Not armed. {refusal}\nTo arm anyway, pass --no-rehearsal.")
                 raise typer.Exit(1)
         device = connection.device
         badge = "SIMULATION" if device.simulated else "HARDWARE: stand clear"

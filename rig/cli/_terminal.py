@@ -47,7 +47,7 @@ def confirm(question: str, otherwise: str = "Pass --yes to arm without being ask
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.readline() if sys.stdin else ""):
         say("")
-        raise RigError(f"There is nobody to answer. {otherwise}")
+        raise RigError(f"There is no terminal to answer from. {otherwise}")
     return answer.strip().lower() in ("y", "yes")
 
 

@@ -39,7 +39,7 @@ def command(
 
     It prints the port's name once ready. --log records what the plant really got and did.
 
-    Faults: `drop`, `corrupt`, `repeat` and `sag` take a share; `delay`, `batch` and `boot` a
+    Faults: `drop`, `corrupt`, `repeat` and `sag` take a fraction; `delay`, `batch` and `boot` a
     time; `reverse-motor`, `reverse-encoder`, `stall-encoder` and `jump-encoder` a joint;
     `reboot` and `unplug` nothing. TIME counts from the first arming: `--fault drop=0.01@2`.
     """

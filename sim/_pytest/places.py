@@ -98,7 +98,7 @@ class OnBench(Place):
             for warning in rehearsal.warnings:
                 warnings.warn(warning, stacklevel=3)
             if refusal := rehearsal.refusal:
-                raise RigError(f"Not armed. {refusal}\nTo arm all the same: --rig-no-rehearsal")
+                raise RigError(f"Not armed. {refusal}\nTo arm anyway, pass --rig-no-rehearsal.")
         return perform(loop, duration, log())
 
     def halt(self, reason: str) -> None:

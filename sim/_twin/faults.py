@@ -67,7 +67,7 @@ def _value(meaning: str | None, text: str, joints: int) -> float:
     if meaning == "joint" and value not in range(1, joints + 1):
         raise ValueError(f"there is no such joint. Give a number from 1 to {joints}.")
     if meaning == "share" and not 0 <= value <= 1:
-        raise ValueError("needs a share from 0 to 1.")
+        raise ValueError("needs a fraction from 0 to 1.")
     if meaning == "time" and not 0 <= value <= _LONGEST:
         raise ValueError(f"needs a time from 0 to {_LONGEST:g} s, such as 16ms.")
     return value

@@ -73,7 +73,7 @@ def test_a_restart_loses_the_zero_of_an_encoder_that_needs_homing():
     assert drive(connect(twin), [0, 0], 1)[0].q == pytest.approx([0, 1], abs=2e-3)
 
 
-@pytest.mark.parametrize(("noise", "words"), [(b"", "sent nothing"), (b"?", "not ours")])
+@pytest.mark.parametrize(("noise", "words"), [(b"", "sent nothing"), (b"?", "not in our protocol")])
 def test_a_silent_or_foreign_device_is_refused(noise, words):
     driver = attach(NativeTwin(make_bench(changes={"loop.rate": 50})))
     driver.link.up = lambda data: noise

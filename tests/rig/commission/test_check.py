@@ -123,7 +123,7 @@ def test_a_speed_that_disagrees_with_the_positions_is_reported(scale, passed):
     assert float(re.search(r"([\d.]+) times", finding.detail)[1]) == pytest.approx(scale, rel=0.03)
 
 
-@pytest.mark.parametrize(("real", "words"), [(5, "did not trip"), (0.05, "while it was fed")])
+@pytest.mark.parametrize(("real", "words"), [(5, "did not trip"), (0.05, "commands were arriving")])
 def test_a_watchdog_that_fails_is_caught_before_any_move(real, words):
     def connect(self):
         self.bench = self.bench.replace({"driver.watchdog": real})
