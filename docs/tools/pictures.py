@@ -24,10 +24,10 @@ BLOCK = re.compile(r"(?:^`([\w.]+)`:\n\n)?^```(\w*)\n(.*?)^```", re.M | re.S)
 PORT = "/dev/pts/3"  # as the tutorial shows it
 
 
-def keep(file, name=None):
+def keep(file, name=None, box=None):
     """With few colours, a plot takes a third of the space."""
     with Image.open(file) as image:
-        small = image.convert("RGB").quantize(96, Image.Quantize.FASTOCTREE)
+        small = image.crop(box).convert("RGB").quantize(96, Image.Quantize.FASTOCTREE)
     small.save(ROOT / "docs/pictures" / (name or file), optimize=True)
 
 
@@ -46,7 +46,6 @@ def questions():
     angle.plot(t, run["q_ref1"], "k:", label="reference")
     angle.plot(t, run["q1"], label="joint")
     torque.fill_between(t, run["tau_min1"], run["tau_max1"], alpha=0.15, label="feasible")
-    torque.plot(t, run["tau_request1"], "C1", label="requested")
     torque.plot(t, run["tau_sent1"], "C0", label="sent")
     angle.set(ylabel="angle (rad)")
     torque.set(xlabel="time (s)", ylabel="torque (N m)", xlim=(0.5, 2.2))
@@ -89,8 +88,10 @@ def tutorial():
     page = Path("measurements/datasheet.html").resolve().as_uri()
     shot = ["--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=900,900"]
     subprocess.run(["chromium", *shot, "--screenshot=datasheet.png", page], check=True)
-    for name in ("datasheet", "compare", "window"):
-        keep(f"{name}.png", f"tutorial-{name}.png")
+    # Their edges show the temporary folder's name.
+    boxes = {"datasheet": (0, 270, 900, 870), "window": (0, 0, 1366, 778), "compare": None}
+    for name, box in boxes.items():
+        keep(f"{name}.png", f"tutorial-{name}.png", box)
 
 
 if __name__ == "__main__":
