@@ -110,10 +110,13 @@ class Controller(Configurable, contract=True):
 
     Its annotated attributes are its parameters. They are set by keyword or from `[controller]`, and
     can be tuned while the rig runs.
+
+    Attributes:
+        spring_gains: For a law that can run on the board: the names of its parameters k and d in a
+            term k (reference.q − state.q) + d (reference.v − state.v) of its torque. With
+            `driver.on_board`, the device closes that term.
     """
 
-    # The parameters k and d of a term k (reference.q − state.q) + d (reference.v − state.v) in
-    # the request. With `driver.on_board`, the device closes that term.
     spring_gains: ClassVar[tuple[str, str] | None] = None
 
     _stays_on_host: ClassVar[bool] = False  # a commissioning move or a test, whatever `on_board` is

@@ -66,6 +66,9 @@ class Driver(Configurable, contract=True):
     Attributes:
         default_baud: For you to set: the port's usual speed, or None if the driver needs no port.
         modes: For you to set: the values of `motor.mode` that the device takes.
+        spring_bounds: For you to set if you write `write_springs`: "each" if the device keeps the
+            low and the high bound separately, "symmetric" if it keeps only an equal and opposite
+            pair, or "none".
         bench: The rig. Like `link` and `clock`, it is set before `connect`.
         link: The bytes to and from the device. `link.write(data)` sends, and `link.read(deadline)`
             returns what has arrived, waiting until the deadline for a first byte.
@@ -74,8 +77,6 @@ class Driver(Configurable, contract=True):
 
     default_baud: ClassVar[int | None] = 115200
     modes: ClassVar[tuple[str, ...]] = ("voltage", "current", "torque")
-    # For a device that has `write_springs`: whether it keeps `low` and `high` each, only a pair
-    # that is equal and opposite, or neither.
     spring_bounds: ClassVar[Literal["each", "symmetric", "none"] | None] = None
 
     bench: Bench
