@@ -37,7 +37,7 @@ class Readings:
                 self.channels.append(Channel(each.name, each.unit, sensed))
                 self._extras.append((k, each.sensor.scale, each.sensor.offset))
         for k, channel in enumerate(device.channels):
-            if channel.name not in hidden and not channel.name.startswith("true_"):
+            if channel.name not in hidden and not channel.name.startswith(("true_", "applied")):
                 self.channels.append(channel._replace(source=sensed))
                 self._extras.append((k, 1.0, 0.0))
         self._held = np.full(len(self._extras), np.nan)

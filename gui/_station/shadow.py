@@ -68,7 +68,9 @@ class Shadow:
         """What each drive was sent, in its own unit and direction."""
         efforts = np.zeros((len(rows), self._plant.n))
         for j, joint in enumerate(self._bench.joint):
-            if motor := joint.motor:
+            if applied := self._at.get(f"applied{j + 1}"):  # by a law on the board, a row later
+                efforts[:-1, j] = rows[1:, applied]
+            elif motor := joint.motor:
                 name = "voltage" if motor.mode == "voltage" else "tau_sent"
                 gain = self._plant.model.joint[j].gain if motor.mode == "current" else 1.0
                 efforts[:, j] = motor.sign * rows[:, self._at[f"{name}{j + 1}"]] / gain

@@ -1,6 +1,5 @@
 """The rig file that the window has open, with the controllers that can be tuned for it."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,7 @@ from typing import Any
 from gui._station.catalogue import Choice, choices
 from rig._errors import ROOT, RigError
 from rig._file.bench import Bench, load
-from rig._file.edit import edited, relocated
-from rig._file.output import new_file
+from rig._file.edit import edited, relocated, write_edited
 from rig._file.parameters import parameters_of
 from rig._file.units import to_si
 
@@ -51,10 +49,6 @@ class Project:
         edits |= {k: v for k, v in choice.values.items() if before.get(k) != v}
         edits = {f"controller.{key}": value for key, value in edits.items()}
         text = edited(self.path, relocated(self.bench, path.parent) | edits)
-        with new_file(path.resolve(), overwrite) as draft:
-            ending = "\r\n" if b"\r\n" in self.path.read_bytes() else "\n"
-            draft.write_text(text, encoding="utf-8", newline=ending)
-            if path.exists():
-                shutil.copymode(path, draft)
+        write_edited(self.path, text, path, overwrite)
         self.path, choice.baseline = path, dict(choice.values)
         self.changes = {k: v for k, v in self.changes.items() if not k.startswith("controller.")}

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QLineEdit
 import rig
 from gui._station.catalogue import choices, defined_in, pack, unpack
 from gui._station.model import check_can_take
+from gui._station.readings import INTERVAL, Readings
 from gui._station.shadow import Shadow
 from gui._window.fields import Field
 from gui._window.geometry import Geometry
@@ -18,7 +19,10 @@ from gui._window.theme import DARK, LIGHT
 from rig._control.law import controller_for
 from rig._file.parameters import checked, parameters_of
 from rig._log.channel import Channel
+from tests.support.drives import KINDS, bench_for, connected
+from tests.support.drives import run as run_on
 from tests.support.rigs import IDEAL, build, preset, rods
+from tests.support.springs import over_the_link, tapped
 
 CHANNELS = Channel("t"), Channel("x")
 
@@ -87,6 +91,32 @@ def test_the_shadow_agrees_with_a_right_model_and_not_with_a_wrong_one(mode):
 
     assert worst({}) < 1e-4
     assert worst({"sim.joint.2.mass": 0.26}) > 5e-3
+
+
+def test_the_shadow_follows_what_a_law_on_the_board_applied():
+    bench = tapped(3.0, True, {"joint.1.encoder.counts_per_rev": 2**20})
+    run, shadow = over_the_link(bench, 0.4), Shadow(bench)
+    shadow.start(run._header)
+    t, _, error = shadow.follow(run._data).T
+    assert np.abs(error[t > 0.21]).max() < 1e-4  # once the speed estimate is over the tap
+
+
+@pytest.mark.parametrize("kind", ["native", *KINDS])
+def test_each_drive_is_read_with_its_motors_off_and_arms_afterwards(kind):
+    bench = bench_for(kind, changes={"loop.rate": 200, "joint.1.encoder.sign": -1})
+    connection = connected(bench)
+    plant, readings = connection.link.twin.plant, Readings(connection)
+    plant.inputs.released = True
+    plant.push([0.05])  # a hand
+    seen = []
+    for _ in range(12):
+        connection.clock.sleep_until(connection.clock.now() + INTERVAL)
+        seen.append((readings.read()[1], plant.world.q[0]))
+        assert not plant.enabled
+    shown, true = np.transpose(seen)
+    assert true.max() > 0.2 and shown == pytest.approx(true, abs=0.02)
+    plant.push()
+    assert run_on(connection, 0.1).fault is None
 
 
 @pytest.mark.parametrize("name", ["two-link", "pendulum", "gearmotor"])
