@@ -181,7 +181,7 @@ class Text(Polled):
 
     def _enable(self) -> None:
         def ready() -> bool:
-            self._send("command")
+            self._send_line("command")
             if self.start:
                 self._talk.tell(self._line("start"))
             values = self._fresh()
@@ -191,7 +191,7 @@ class Text(Polled):
 
         give_up = self.clock.now() + 0.2 + 3 * self._period  # for an old fault to be cleared
         self._until(ready)
-        self._send("command")
+        self._send_line("command")
 
     def _fresh(self) -> Values:
         """The next state that the firmware sends."""
@@ -236,15 +236,15 @@ class Text(Polled):
         return states[-1:]
 
     def _command(self) -> None:
-        self._send("command")
+        self._send_line("command")
 
     def _disable(self) -> None:
         for _ in range(3):  # nothing confirms it, and a line can be lost
-            self._send("command")
+            self._send_line("command")
             if self.finish:
                 self._talk.tell(self._line("finish"))
 
-    def _send(self, key: str) -> None:
+    def _send_line(self, key: str) -> None:
         self._talk.tell(self._line(key), self._newest if self._answers_commands else None)
 
     def _line(self, key: str) -> bytes:
