@@ -27,6 +27,7 @@ SUITE = {
     "on_board": ["on_board", "--firmware"],
     "braking": ["braking"],
     "faults": ["faults"],
+    "dynamometer": ["dynamometer"],
     "mutations": ["mutations"],
     "identification": ["identification"],
     "fit": ["fit"],

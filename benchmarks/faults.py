@@ -20,6 +20,13 @@ from sim._twin.serve import twin_for
 
 _TORQUE_MODE = {"joint.1.motor": {"mode": "torque", "max_torque": 0.5}}
 _CURRENT_MODE = {"joint.1.motor.mode": "current", "joint.2.motor.mode": "current"}
+_APART = {
+    "joint.2.driver": {"kind": "native"},
+    "sensor": [{"name": "cell", "kind": "torque", "joint": 1, "rate": 80, "timeout": 0.1}],
+    "sensor.1.driver": {"kind": "text"},
+}
+_MIXED = _CURRENT_MODE | {"joint.1.driver": {"kind": "odrive"}, "loop.rate": 250}
+_LIGHT_LOAD = {"load_motor.torque": -0.05}
 RIGS = {  # the preset, changes to it, and its twin
     "pendulum": ("pendulum", {}, twin_for),
     "two-link": ("two-link", {}, twin_for),
@@ -28,6 +35,10 @@ RIGS = {  # the preset, changes to it, and its twin
     "torque-mode": ("pendulum", _TORQUE_MODE | {"loop.rate": 500}, twin_for),
     "current-mode": ("two-link", _CURRENT_MODE | {"loop.rate": 500}, twin_for),
     "firmware": ("gearmotor", {}, FirmwareTwin),
+    "three-devices": ("two-link", _APART, twin_for),
+    "two-drivers": ("two-link", _MIXED, twin_for),
+    "dynamometer": ("dynamometer", _LIGHT_LOAD, twin_for),
+    "load-on-one-board": ("dynamometer", _LIGHT_LOAD | {"load_motor.driver": None}, twin_for),
 }
 
 

@@ -66,7 +66,8 @@ class SlotineLi(BuiltIn):
         self._links(model, self._theta, state, v_r, a_r, work, torque)
         for j in range(n):
             p = m.joint[j]
-            torque[j] += p.rotor * a_r[j] + p.spring * (q[j] - p.rest) + self.kd[j] * s[j]
+            torque[j] += (p.rotor + p.load_inertia) * a_r[j] + p.spring * (q[j] - p.rest)
+            torque[j] += self.kd[j] * s[j]
             share = self.friction_compensation
             torque[j] = compensate(state, reference, model, j, torque[j], s[j], share)
         model.potential(q)

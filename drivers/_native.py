@@ -11,7 +11,7 @@ from drivers._wire import messages as wire
 from drivers._wire.messages import Answer, Feature, Kind, Option, Reply
 from drivers._wire.requests import RETRY, Requests
 from drivers._wire.units import Floats, Integers, Units
-from rig._device.driver import Device, Driver, Sample
+from rig._device.driver import FOLLOWERS_WAIT, Device, Driver, Sample
 from rig._device.springs import ON_THE_HOST
 from rig._file.parameters import parameter
 from rig._safety.faults import Fault
@@ -112,7 +112,7 @@ class Native(Driver):
         if not self._armed and now - self._read_at > _IDLE + 2 * self._period:
             self._ask(Kind.STOP)  # whatever follows its answer is new
             now = self.clock.now()
-        deadline = now + _WAIT * self._period
+        deadline = now + (_WAIT if self.paces else FOLLOWERS_WAIT) * self._period
         samples = self._receive(deadline)
         while not samples and self._read_at < deadline:
             samples = self._receive(deadline)
@@ -166,6 +166,9 @@ class Native(Driver):
         )
         channels, readers = _board_sensors.in_si(bench, described, thermistor)
         return Integers(bench, features, channels, options, readers)
+
+    def _without_joints(self) -> None:
+        return None
 
     def _ask(self, kind: Kind) -> Reply:
         assert self._requests is not None

@@ -56,6 +56,7 @@ class Polled(Driver):
     """Each tick is one poll, and then one command. A drive supplies the five `_` steps."""
 
     _name: ClassVar[str]
+    _polled = True
     _silence: ClassVar[str]  # what to check when it does not answer
     _reports_watchdog: ClassVar[bool] = True
     _least_timeout: ClassVar[float] = 0.005  # s before a reply counts as lost
@@ -134,9 +135,14 @@ class Polled(Driver):
         self._armed, self._commanded = True, self.clock.now()
 
     def read(self) -> Sequence[Sample]:
-        self.clock.sleep_until(self._busy_until)
-        tick, talk = self._pacer.wait(), self._talk
-        talk.deadline = self._pacer.deadline
+        talk = self._talk
+        if self.paces:
+            self.clock.sleep_until(self._busy_until)
+            t = self._origin + self._pacer.wait() * self._period
+            talk.deadline = self._pacer.deadline
+        else:
+            t = self.clock.now()
+            talk.allow(self._period)
         if not self._armed and self._trip > self._period:
             talk.allow(2 * self._trip)  # so that a link too slow to arm on can still be read
         if overdue := self._overdue():
@@ -159,7 +165,7 @@ class Polled(Driver):
         if self._on_board:  # the drives report their torque now, and not its mean
             last, self._measured = self._measured, list(sample.effort)
             extra += tuple((a + b) / 2 for a, b in zip(last, self._measured, strict=True))
-        return (sample._replace(t=self._origin + tick * self._period, extra=extra),)
+        return (sample._replace(t=t, extra=extra),)
 
     def write(self, effort: Sequence[float]) -> None:
         self._send(effort, [])
@@ -191,6 +197,9 @@ class Polled(Driver):
 
     def _let_go(self) -> None:
         self._effort, self._springs = [0.0 for _ in self._joints], list[Spring]()
+
+    def _without_joints(self) -> Driver | None:
+        return None
 
     def _overdue(self) -> bool:
         return self._armed and self.clock.now() - self._commanded > self._watchdog

@@ -15,7 +15,8 @@ from drivers._lines.survey import Heard, survey, too_many, wrong_clock
 from drivers._lines.template import Template
 from drivers._lines.timing import DeviceClock, LineRate
 from drivers._polled import GREETING, TWIN, Polled, Unwrapper, twin_watchdog
-from rig._device.driver import Device, Sample
+from drivers._text_sensors import TextSensors
+from rig._device.driver import FOLLOWERS_WAIT, Device, Sample
 from rig._errors import RigError
 from rig._file.parameters import parameter
 from rig._log.channel import Channel
@@ -72,7 +73,11 @@ class Text(Polled):
         texts = {"command": command, "poll": self.poll, "start": self.start, "finish": self.finish}
         return form, {key: form.template(key, text) for key, text in texts.items() if text}
 
+    def _without_joints(self) -> TextSensors:
+        return TextSensors(self)
+
     def _greet(self) -> Device:
+        self._polled = bool(self.poll)
         self._format, self._lines = form, _ = self.describe()
         self._reader = Reader(self.bench, form.fields, self.labels or {})
         self._stream = Stream(self.link, self.clock)
@@ -215,7 +220,8 @@ class Text(Polled):
         overdue = self._overdue()
         if self.clock.now() - self._stream.read_at > _RETRY + 2 * self._period:
             self._skip_backlog()
-        end, states = self.clock.now() + _WAIT * self._period, list[Values]()
+        wait = _WAIT if self.paces else FOLLOWERS_WAIT
+        end, states = self.clock.now() + wait * self._period, list[Values]()
         try:
             while not states and self.clock.now() < end:
                 states = self._streamed(end)

@@ -74,6 +74,10 @@ class Record:
         """An array of this one record: numba takes it 40 times as fast as a bare record."""
         return self.flat.view(self.dtype)
 
+    def widened(self) -> Self:
+        """The same memory, with the place after the joints in view: the load motor's."""
+        return object.__new__(type(self))._view(self._n + 1, self._words, self._first)
+
     def slot(self, name: str, index: int = 0) -> int:
         """Where a field lies in the `flat` of the outermost record."""
         return self._first + self._fields[name].first + index

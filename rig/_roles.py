@@ -152,6 +152,7 @@ class Estimate(Record):
     spring_loss: PerJoint
     link_tau: PerJoint  # the mean torque on each link from its drive, over the last tick
     external: PerJoint  # the torque from outside
+    other_tau: PerJoint  # of the other motor on the same shaft, where there is a load motor
     last_holding: PerJoint  # c + g
     terms: Terms
     current_measured: PerJoint
@@ -283,6 +284,41 @@ class Ledger(Record):
     efforts: Annotated[Array, QUEUE, JOINTS]
 
 
+HOLDS_TORQUE, HOLDS_SPEED, EMULATES = range(3)
+
+
+class Load(Record):
+    """The load motor's task. Its state, limits and command are number n of the joints' records."""
+
+    task: int
+    target: float  # the torque or speed that it holds
+    ramp: float  # s from arming until the target is whole
+    v_ref: float
+    q_source: int  # places among the driver's channels, or −1
+    v_source: int
+    effort_source: int
+    smoothing: float  # the share of a new speed that is taken at each tick
+    offset: float  # between its encoder and the joint's, on arming
+    play: float  # by which that may change
+    tau: float  # on the joint, over the tick that has ended
+    work: float
+    speed_gain: float
+    integral_gain: float
+    integral: float
+    # Emulation: the tie to the simulated mass, and that mass.
+    is_the_link: bool
+    stiffness: float
+    damping: float
+    stretch: float
+    mobility: float
+    mass_v: float  # over the last tick
+    mass_a: float
+    mass_v_seen: float  # through the same filter as the shaft's speed
+    real_share: float  # of the inertia
+    lead: float  # s by which gravity and the spring are foreseen
+    last_pull: float
+
+
 class Latch(Record):
     """The first fault."""
 
@@ -380,4 +416,5 @@ class Tick(Record):
     interface: Interface
     sensors: Sensors
     braking: Annotated[list[Braking], 2]  # for the low end, and the high
+    load: Load
     ledger: Ledger

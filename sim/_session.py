@@ -181,6 +181,24 @@ class Session:
             )
         return self._next_state(loop)
 
+    def set_load(self, *, speed: float | None = None, torque: float | None = None) -> None:
+        """While armed, have the load motor hold a speed or a torque, from the next `step` on.
+
+        Args:
+            speed: rad/s, or m/s on a sliding joint.
+            torque: N m or N on the joint, within the load motor's own limits.
+        """
+        if not (self._armed and self._loop):
+            raise RigError("The rig is not armed. Call arm() first.")
+        if not (load := self._loop.ticker.load) or self._loop.ticker.records.load.is_the_link:
+            raise self.bench._error("load_motor", "is missing, or is emulating the link.")
+        if speed is not None and torque is None:
+            load.hold_speed(speed)
+        elif torque is not None and speed is None:
+            load.hold_torque(torque)
+        else:
+            raise RigError("set_load takes a speed or a torque. Give one of them.")
+
     def stop(self) -> Run:
         """Turn the motors off without parking, and return the `Run`. It works after a fault too."""
         self._disarm()

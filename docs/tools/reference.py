@@ -65,6 +65,7 @@ def channels() -> Iterator[str]:
             meanings.CONTROLLERS,
             "The [list of laws](controllers.md) says which law logs which.",
         ),
+        "The load motor": (meanings.LOAD_MOTOR, "These are of a [load motor](../dynamometer.md)."),
         "From devices": (meanings.DEVICES, "A device adds whichever of these it can measure."),
         "From the simulated plant": (
             meanings.PLANT,

@@ -19,6 +19,7 @@ from rig._device.clock import Clock, RealClock
 from rig._device.link import Link
 from rig._device.serial_link import open_link
 from rig._file.bench import Bench
+from rig._file.devices import is_shared
 
 BAUDS = (115200, 9600, 57600, 250000, 500000, 1000000, 230400, 38400, 19200)
 _LISTEN = 3.0  # s from the first byte; only the later half counts, after any banner
@@ -43,6 +44,8 @@ def proposing(bench: Bench, port: str | None, tell: Callable[[str], None]) -> It
     try:
         yield
     except UnknownSketch:
+        if is_shared(bench):
+            raise  # the sketch has only a part of the rig
         name = port or bench.driver.port or ""
         for baud in dict.fromkeys([bench.driver.baud or BAUDS[0], *BAUDS]):
             tell(f"Listening to the sketch at {baud} baud.")

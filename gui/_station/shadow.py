@@ -7,6 +7,7 @@ from rig._file.bench import Bench
 from rig._log.channel import Channel
 from rig._log.run import Header, Rows
 from rig._model.motor import set_temperature
+from sim._plant.as_modelled import with_logged_load
 from sim._plant.plant import Plant
 
 HORIZON = 0.05  # s
@@ -35,7 +36,7 @@ class Shadow:
         for joint in data["joint"]:  # one encoder cannot tell the state of a gap
             for key in ("backlash", "gear_stiffness", "gear_damping"):
                 joint.get("motor", {}).pop(key, None)
-        self._bench = Bench._from_data(data, bench._path)
+        self._bench = with_logged_load(Bench._from_data(data, bench._path))
         self._plant = Plant(self._bench)
         self._plant.warm()
         self._plant.enable()
@@ -74,6 +75,8 @@ class Shadow:
                 name = "voltage" if motor.mode == "voltage" else "tau_sent"
                 gain = self._plant.model.joint[j].gain if motor.mode == "current" else 1.0
                 efforts[:, j] = motor.sign * rows[:, self._at[f"{name}{j + 1}"]] / gain
+        if self._bench.load_motor:
+            return np.column_stack([efforts, rows[:, self._at["load_tau_sent"]]])
         return efforts
 
     def _place(self, row: Rows) -> None:

@@ -9,6 +9,7 @@ from rig._commission.acceptance import acceptance
 from rig._commission.dialogue import Dialogue, angle, stationary
 from rig._commission.findings import Finding, Report
 from rig._commission.link import CURE, Quality, highest_rate, measure_link, too_slow
+from rig._commission.load_motor import check_load_motor
 from rig._commission.moves import Mover, Push, Steps
 from rig._commission.scale import Scale, measure_scales
 from rig._errors import RigError
@@ -104,7 +105,7 @@ class Check:
     def _rest(self, connection: Connection) -> None:
         bench = connection.bench
         mover = Mover(connection, self._dialogue.cancelled)
-        if mover.driven:
+        if mover.driven or bench.load_motor:
             self._dialogue.consent(
                 "Each motor will push and shake its joint a few degrees each way, at up to "
                 f"{bench.safety.effort_cap:.0%} of full effort."
@@ -120,9 +121,17 @@ class Check:
                 by_hand.add(j)
             self._signs(connection, j, pushed, counted)
         for j in self._pushes:
-            sound = not connection.fault and not any("sign" in key for key in self.report.changes)
-            if sound and j not in by_hand:
+            if not (connection.fault or self._signs_are_wrong() or j in by_hand):
                 self._scales(mover, j, by_hand)
+        if bench.load_motor and (connection.fault or self._signs_are_wrong()):
+            self._note("load motor", None, "mend what failed above, and try again")
+        elif bench.load_motor:
+            finding, changes = check_load_motor(mover)
+            self.report.changes |= changes
+            self._note(*finding)
+
+    def _signs_are_wrong(self) -> bool:
+        return any("sign" in key for key in self.report.changes)
 
     def _watchdog(self, connection: Connection) -> bool:
         """At zero effort: it must stay quiet while it is fed, and trip when it is not."""

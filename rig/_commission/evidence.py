@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rig._device.clock import Clock
-from rig._device.link import Link
+from rig._device.link import Link, others_of
 from rig._file.bench import Bench
 from rig._file.output import new_file
 
@@ -39,16 +39,17 @@ class Traffic:
 
 
 class TappedLink:
-    def __init__(self, link: Link, traffic: Traffic) -> None:
-        self._link, self._traffic = link, traffic
+    def __init__(self, link: Link, traffic: Traffic, number: str = "") -> None:
+        self._link, self._traffic, self._number = link, traffic, number
+        self.others = [TappedLink(x, traffic, str(k)) for k, x in enumerate(others_of(link), 2)]
 
     def read(self, deadline: float) -> bytes:
         if data := self._link.read(deadline):
-            self._traffic.note("<", data)
+            self._traffic.note(f"<{self._number}", data)
         return data
 
     def write(self, data: bytes) -> None:
-        self._traffic.note(">", data)
+        self._traffic.note(f">{self._number}", data)
         self._link.write(data)
 
     def close(self) -> None:

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from rig._commission.evidence import TappedLink, Traffic
 from rig._device.clock import Clock
-from rig._device.driver import Driver
 from rig._device.link import Link
+from rig._device.several import driver_for
 from rig._errors import RigError
 from rig._file.bench import Bench
-from rig._file.plugins import create
 from rig._loop.connection import Connection, open_port
 from rig._platform import real_time
 from rig._safety.faults import Fault
@@ -96,7 +95,7 @@ def reconnecting(
 ) -> Iterator[Callable[[Bench], Connection]]:
     """Yields a way to connect again and again on one open port: opening it resets a board."""
     with contextlib.ExitStack() as stack:
-        if link is None and (link := open_port(bench, port, create(bench, "driver", Driver))):
+        if link is None and (link := open_port(bench, port, driver_for(bench))):
             stack.callback(link.close)
         link = TappedLink(link, traffic) if link and traffic else link
         yield lambda bench: Connection(bench, port, link=link, clock=clock)

@@ -79,7 +79,8 @@ class Mover(Controller, contract=True):
     _ignores = ("stall", "runaway")  # it pushes on stops, and looks for wrong signs itself
 
     def __init__(self, connection: Connection, cancelled: Callable[[], bool] | None) -> None:
-        self.connection, self.bench, self._cancelled = connection, connection.bench, cancelled
+        self.connection, self._cancelled = connection, cancelled
+        self.bench = connection.bench._as_built()
         bench, n = self.bench, len(self.bench.joint)
         motors = {j: joint.motor for j, joint in enumerate(bench.joint) if joint.motor}
         self.driven = list(motors)

@@ -27,10 +27,15 @@ class _Record(pydantic.BaseModel):
 
 def _settings(bench: Bench) -> dict[str, Any]:
     tables = bench._resolved()
-    driver = {k: v for k, v in tables["driver"].items() if k not in ("port", "baud", "watchdog")}
-    settings = dict(leaves(driver, "driver."))
-    for number, joint in enumerate(tables["joint"], 1):
-        settings |= {f"joint.{number}.{k}": v for k, v in leaves(joint) if k in _OF_A_JOINT}
+    drives = {f"joint.{number}.": joint for number, joint in enumerate(tables["joint"], 1)}
+    settings: dict[str, Any] = {}
+    for path, table in (
+        {"": tables} | drives | {"load_motor.": tables.get("load_motor", {})}
+    ).items():
+        driver = table.get("driver", {}).items()
+        kept = {k: v for k, v in driver if k not in ("port", "baud", "watchdog")}
+        settings |= dict(leaves(kept, f"{path}driver."))
+        settings |= {path + k: v for k, v in leaves(table) if k in _OF_A_JOINT}
     return settings
 
 

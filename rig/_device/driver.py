@@ -10,6 +10,9 @@ from rig._file.bench import Bench
 from rig._file.parameters import Configurable
 from rig._log.channel import Channel
 
+# Periods for which a streaming device waits for a sample, where another keeps the tick.
+FOLLOWERS_WAIT = 0.5
+
 
 class Sample(NamedTuple):
     """One reading of every joint, in SI at the joint.
@@ -56,6 +59,15 @@ class Device:
     channels: tuple[Channel, ...] = ()
 
 
+def load_channels(bench: Bench, velocity: bool, effort: bool) -> list[Channel]:
+    """What the load motor's drive reads, in its own directions. The loop is given it as extras."""
+    load = bench.load_motor
+    assert load
+    units = {"q": "{q}", "v": "{q}/s" * velocity}
+    units["effort"] = ("{tau}" if load.motor.mode == "torque" else "A") * effort
+    return [Channel(f"load_{k}", bench._unit(u, load.joint - 1)) for k, u in units.items() if u]
+
+
 class Driver(Configurable, contract=True):
     """One kind of device. Derive from it. Its annotated attributes are its keys in `[driver]`.
 
@@ -73,6 +85,8 @@ class Driver(Configurable, contract=True):
         link: The bytes to and from the device. `link.write(data)` sends, and `link.read(deadline)`
             returns what has arrived, waiting until the deadline for a first byte.
         clock: The time in s, through `clock.now()` and `clock.sleep_until(deadline)`.
+        paces: False once connected, if another device of the rig keeps the tick. `read` must then
+            give the present state, and not wait for a tick of its own.
     """
 
     default_baud: ClassVar[int | None] = 115200
@@ -82,6 +96,9 @@ class Driver(Configurable, contract=True):
     bench: Bench
     link: Link
     clock: Clock
+    paces: bool = True
+
+    _polled = False  # it has no clock of its own
 
     def connect(self) -> Device:
         """Greet and configure the device, leave its motors off, and return a `Device`."""
@@ -138,5 +155,18 @@ class Driver(Configurable, contract=True):
         """
         return None
 
+    def _without_joints(self) -> "Driver | None":
+        """The driver for such a device that has only sensors, if there can be one."""
+        return self
+
     def close(self) -> None:
         """Let go of anything but the link, which the loop closes."""
+
+
+def check_modes(bench: Bench, driver: Driver) -> None:
+    for j, joint in enumerate(bench.joint):
+        if joint.motor and joint.motor.mode not in driver.modes:
+            modes = " or ".join(f'"{mode}"' for mode in driver.modes)
+            remedy = f'Write mode = "{driver.modes[0]}" for each motor.'
+            problem = f"the {bench.driver.kind} driver takes {modes}. {remedy}"
+            raise bench._error(f"joint.{j + 1}.motor.mode", problem)

@@ -1,5 +1,6 @@
 """The byte stream to a device."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 
@@ -13,3 +14,24 @@ class Link(Protocol):
     def write(self, data: bytes) -> None: ...
 
     def close(self) -> None: ...
+
+
+class Links:
+    """Those of a rig with several ports. By itself it is the first."""
+
+    def __init__(self, first: Link, *others: Link) -> None:
+        self._first, self.others = first, others
+
+    def read(self, deadline: float) -> bytes:
+        return self._first.read(deadline)
+
+    def write(self, data: bytes) -> None:
+        self._first.write(data)
+
+    def close(self) -> None:
+        for link in (self._first, *self.others):
+            link.close()
+
+
+def others_of(link: Link) -> Sequence[Link]:
+    return getattr(link, "others", ())

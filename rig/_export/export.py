@@ -27,7 +27,7 @@ _IN_MJCF = (
 )
 _VOLTS = "motor.resistance", "motor.supply_voltage", "motor.max_voltage"
 _SPRING = "motor.gear_stiffness", "motor.gear_damping"
-_OF_THE_LOOP = "encoder.", "limits", "motor.sign", "motor.back_emf_compensation"
+_OF_THE_LOOP = "encoder.", "driver.", "limits", "motor.sign", "motor.back_emf_compensation"
 _USUAL_GRAVITY = 9.81  # m/s²
 _UNITS = {"voltage": "V", "current": "A", "torque": "{tau}"}
 
@@ -65,6 +65,8 @@ def _lost_keys(bench: Bench, as_urdf: bool) -> Iterator[str]:
         yield from (
             f"joint.{j + 1}.{key}" for key in given if key not in held and not key.startswith(stems)
         )
+    if bench.load_motor:
+        yield "load_motor"
     if as_urdf and bench.mechanism.damping:
         yield "mechanism.damping"
 

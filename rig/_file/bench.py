@@ -1,7 +1,6 @@
 """A whole rig file, checked and in SI."""
 
 import copy
-import math
 import os
 import re
 import tomllib
@@ -14,6 +13,7 @@ import pydantic
 
 from rig._errors import RigError
 from rig._file.joint import Joint
+from rig._file.load_motor import LoadMotor, check_load_motor
 from rig._file.loop import ControllerTable, DriverTable, Estimator, Guard, Loop, Safety, Supply
 from rig._file.measure import Measure
 from rig._file.mechanism import NAMES, URDF, Mechanism, axes_of, build
@@ -45,6 +45,7 @@ class Bench(Section):
     mechanism: Mechanism
     joint: tuple[Joint, ...]
     sensor: tuple[Sensor, ...] = ()
+    load_motor: LoadMotor | None = None
     supply: Supply | None = None
     controller: ControllerTable | None = None
     guard: Guard | None = None
@@ -66,6 +67,8 @@ class Bench(Section):
     # Keys of [controller] and [driver] that were written for another kind.
     _leftovers: frozenset[str] = pydantic.PrivateAttr(frozenset())
     _with_units: frozenset[str] = pydantic.PrivateAttr(frozenset())  # keys typed with a unit
+    # For the part of a rig that one device serves: how its keys begin, here and in the file.
+    _renamed: tuple[tuple[str, str], ...] = pydantic.PrivateAttr(())
 
     def replace(self, changes: Mapping[str, Any]) -> "Bench":
         """Return a copy with some keys changed.
@@ -100,17 +103,29 @@ class Bench(Section):
         """For each joint, whether it slides rather than turns."""
         return self._axes
 
+    @property
+    def _drives(self) -> dict[str, Joint]:
+        """By its key, each joint and then the load motor, as the devices number them."""
+        found = {f"joint.{j + 1}": joint for j, joint in enumerate(self.joint)}
+        return found | ({"load_motor": self.load_motor.as_joint} if self.load_motor else {})
+
+    def _as_built(self) -> "Bench":
+        """The rig without a link that its load motor only emulates."""
+        if not (self.load_motor and self.load_motor.emulate):
+            return self
+        slides, nothing = self.sliding[0], 1e-12  # a joint must have some inertia of its own
+        bare = {"mass": nothing * slides, "inertia": nothing, "spring": None}
+        changes: dict[str, Any] = {f"joint.1.{name}": value for name, value in bare.items()}
+        changes |= {"mechanism": {"kind": "slide" if slides else "rotor"}}
+        return self.replace(changes | {"load_motor.emulate": False, "sim.mechanism": None})
+
     def resolution(self, joint: int) -> float:
         """Return the size of one encoder count at a joint, in rad or m. It is 0 with no encoder.
 
         Args:
             joint: The joint's index, counted from 0.
         """
-        encoder, motor = self.joint[joint].encoder, self.joint[joint].motor
-        if encoder.counts_per_rev is None:
-            return 0.0
-        ratio = motor.gear_ratio if motor and encoder.on == "motor" else 1.0
-        return 2 * math.pi / (encoder.counts_per_rev * ratio)
+        return self.joint[joint].resolution
 
     def _unit(self, template: str, joint: int) -> str:
         return joint_unit(template, self.sliding[joint])
@@ -120,6 +135,10 @@ class Bench(Section):
         return (self._path.parent if self._path else Path()) / Path(name).expanduser()
 
     def _error(self, key: str, problem: str) -> RigError:
+        for here, in_file in self._renamed:
+            if f"{key}.".startswith(f"{here}."):
+                key = in_file + key.removeprefix(here)
+                break
         return _refusal(self._path, BadKey(key, problem))
 
     def _resolved(self, defaults: bool = True) -> dict[str, Any]:
@@ -132,6 +151,17 @@ class Bench(Section):
         self._tree = build(self.mechanism, self.joint)
         self._axes = Axes.of(self._tree)
         check_sensors(self.sensor, self.joint, self._tree.space)
+        if self.load_motor:
+            check_load_motor(self.load_motor, self.joint)
+        apart = any(table.driver for table in (*self.joint, *self.sensor))
+        if self.driver.on_board and (apart or self.load_motor):
+            raise BadKey(
+                "driver.on_board", "needs a rig of one device and no load motor. Remove it."
+            )
+        for i, sensor in enumerate(self.sensor):
+            if sensor.on == "load" and sensor.joint != (self.load_motor and self.load_motor.joint):
+                problem = f"joint {sensor.joint} has no load motor. Add one, or remove this key."
+                raise BadKey(f"sensor.{i + 1}.on", problem)
         n = len(self.joint)
         named = [("sim.held", j) for j in self.sim.held]
         named += [(f"sim.stop.{i + 1}.joint", s.joint) for i, s in enumerate(self.sim.stop)]
@@ -189,19 +219,22 @@ class Bench(Section):
 
     def _read_plant(self) -> "Bench | None":
         differences = {"mechanism": self.sim.mechanism or {}, "joint": self.sim.joint or {}}
+        if self.load_motor:
+            differences["load_motor"] = self.sim.load_motor or {}
         changes = dict(leaves(differences))
         if not changes:
             return None
         tables = self._resolved()
-        tables["sim"] |= {"mechanism": None, "joint": None}
+        tables["sim"] |= {"mechanism": None, "joint": None, "load_motor": None}
         try:
             _change(tables, changes)
             plant = self._read(tables)
             if plant.mechanism.kind != self.mechanism.kind:
                 raise BadKey("mechanism.kind", "cannot differ from the model's. Remove it.")
-            for i, (ours, theirs) in enumerate(zip(self.joint, plant.joint, strict=True)):
+            for path, ours in self._drives.items():
+                theirs = plant._drives[path]
                 if (ours.motor and ours.motor.mode) != (theirs.motor and theirs.motor.mode):
-                    raise BadKey(f"joint.{i + 1}.motor.mode", "must be the same as the model's.")
+                    raise BadKey(f"{path}.motor.mode", "must be the same as the model's.")
         except BadKey as error:
             raise BadKey(f"sim.{error.key}", error.problem) from None
         plant._path = self._path

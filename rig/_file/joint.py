@@ -1,11 +1,14 @@
 """The `[[joint]]` tables: a link, and the friction, encoder, limits and motor at its joint."""
 
+import math
 from itertools import pairwise
 from typing import Literal
 
+from rig._file.loop import OwnDriver
 from rig._file.section import BadKey, Section, described, key
 
 MOST_TABLE_ROWS = 32
+MOST_HARMONICS = 16
 
 
 class Friction(Section):
@@ -109,6 +112,25 @@ class Limits(Section):
 
     def _check(self) -> None:
         check_range("position", self.position)
+
+
+class Cogging(Section):
+    """In simulation, one table for each harmonic of the motor's cogging torque.
+
+    It is `amplitude` × sin(`order` × the motor's angle + `phase`).
+    """
+
+    order: float = key(above=0, doc="Cycles in one turn of the motor's own shaft.")
+    amplitude: float = key(unit="{tau}", least=0, doc="Its peak, at the joint.")
+    phase: float = key(0.0, "rad", doc="Its phase where the joint is at 0.")
+
+
+class Ripple(Section):
+    """In simulation, one table for each harmonic of the ripple that grows with the torque."""
+
+    order: float = key(above=0, doc="Cycles in one turn of the motor's own shaft.")
+    amplitude: float = key(least=0, most=1, doc="Its peak, as a share of the motor's torque.")
+    phase: float = key(0.0, "rad", doc="Its phase where the joint is at 0.")
 
 
 class Motor(Section):
@@ -233,6 +255,8 @@ class Motor(Section):
     max_temperature: float | None = key(
         None, "degC", doc="The current is reduced to keep the winding below this."
     )
+    cogging: tuple[Cogging, ...] | None = None
+    ripple: tuple[Ripple, ...] | None = None
 
     @property
     def supply(self) -> float | None:
@@ -265,6 +289,8 @@ class Motor(Section):
             for other in others:
                 if getattr(self, name) and not getattr(self, other):
                     raise BadKey(other, f"is missing, and {name} needs it. Add it.")
+        if len(self.cogging or ()) + len(self.ripple or ()) > MOST_HARMONICS:
+            raise BadKey("cogging", f"has over {MOST_HARMONICS} entries with ripple. Remove some.")
         if self.gear_damping is not None and not self.yields:
             raise BadKey("gear_stiffness", "is missing, and gear_damping needs it. Add it.")
         if self.between_pulses != "brake" and not self.supply:
@@ -295,6 +321,7 @@ class Joint(Section):
     encoder: Encoder = Encoder.model_construct()
     limits: Literal["none"] | Limits | None = None
     motor: Motor | None = None
+    driver: OwnDriver | None = None
 
     @property
     def reach(self) -> float:
@@ -305,6 +332,12 @@ class Joint(Section):
     def arm(self) -> float:
         """m from the joint to the centre of mass."""
         return self.reach if self.com is None else self.com
+
+    @property
+    def resolution(self) -> float:
+        """rad or m a count. It is 0 without an encoder."""
+        ratio = self.motor.gear_ratio if self.motor and self.encoder.on == "motor" else 1.0
+        return 2 * math.pi / ((self.encoder.counts_per_rev or math.inf) * ratio)
 
     @property
     def trips(self) -> Limits:

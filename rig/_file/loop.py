@@ -101,6 +101,19 @@ class DriverTable(Section):
     )
 
 
+class OwnDriver(Section):
+    """Another device than that of `[driver]`, with the same keys. Tables that name the same port
+    share one device."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+    kind: str | None = described(None, "As `driver.kind`, which is the default.")
+    port: str | None = described(None, "Its port. A list such as `--port COM3,COM5` overrides it.")
+    baud: pydantic.PositiveInt | None = described(None, "As `driver.baud`.")
+    watchdog: float | None = key(
+        None, "s", least=0.002, most=10, doc="As `driver.watchdog`, which is the default."
+    )
+
+
 class Safety(Section):
     """Settings for the checks that stop a run."""
 

@@ -124,12 +124,13 @@ def _value(field: Any, value: Any, path: str, sliding: Sequence[bool], joint: in
         if origin is Literal and isinstance(inner[0], str) and not isinstance(value, Mapping):
             return choose(value, inner, path)
         if _is_section(option):
-            return read(option, value, path, sliding, joint)
+            return read(option, value, path, sliding, _joint(value, joint, sliding))
         if origin in (list, tuple) and _is_section(inner[0]):
             tables = value if isinstance(value, list | tuple) else [value]
             return [
-                read(inner[0], table, f"{path}.{i + 1}", sliding, _joint(table, i, path, sliding))
+                read(inner[0], table, f"{path}.{i + 1}", sliding, _joint(table, own, sliding))
                 for i, table in enumerate(tables)
+                for own in [i if path == "joint" else joint]
             ]
     return value
 
@@ -138,10 +139,10 @@ def _is_section(annotation: Any) -> bool:
     return isinstance(annotation, type) and issubclass(annotation, Section)
 
 
-def _joint(table: Any, index: int, path: str, sliding: Sequence[bool]) -> int:
-    """The joint whose units a table of a list uses: its place, or its `joint` key."""
+def _joint(table: Any, index: int, sliding: Sequence[bool]) -> int:
+    """The joint whose units a table uses: that of its `joint` key, or else `index`."""
     named = table.get("joint") if isinstance(table, Mapping) else None
-    index = index if path == "joint" else named - 1 if isinstance(named, int) else 0
+    index = named - 1 if isinstance(named, int) else index
     return index if 0 <= index < len(sliding) else 0
 
 

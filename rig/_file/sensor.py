@@ -8,6 +8,7 @@ from typing import Any, Literal
 import pydantic
 
 from rig._file.joint import Joint
+from rig._file.loop import OwnDriver
 from rig._file.section import BadKey, Section, described, key, plain
 
 MOST_READINGS = 32  # a force counts once for each of its axes
@@ -54,8 +55,13 @@ class Sensor(Section):
     timeout: float = key(
         0.5, "s", above=0, doc="This long with no new reading trips the fault `sensor-lost`."
     )
-    on: Literal["joint", "motor"] | None = described(None, "For an encoder, what it is fixed to.")
+    on: Literal["joint", "motor", "load"] | None = described(
+        None,
+        "For an encoder, what it is fixed to. For a torque sensor, `load` puts it in the coupling "
+        "to the load motor, in place of between the joint's drive and its link.",
+    )
     counts_per_rev: float | None = key(None, above=0, doc="For an encoder, its counts in one turn.")
+    driver: OwnDriver | None = None
     noise: float = key(0.0, least=0, doc="In simulation, the standard deviation of its noise.")
     rate: float | None = key(None, "Hz", above=0, doc="In simulation, its readings a second.")
     bandwidth: float | None = key(
@@ -76,8 +82,10 @@ class Sensor(Section):
         for name in (*needed, *("on", "counts_per_rev") * (self.kind == "encoder")):
             if getattr(self, name) is None:
                 raise BadKey(name, f'is missing, and kind = "{self.kind}" needs it. Add it.')
+        if self.on == "load" and self.kind != "torque":
+            raise BadKey("on", '"load" is only for kind = "torque". Change it.')
         for name in ("on", "counts_per_rev") if self.kind != "encoder" else ():
-            if getattr(self, name) is not None:
+            if getattr(self, name) not in (None, "load"):
                 raise BadKey(name, 'is only for kind = "encoder". Remove it.')
         if self.tare and self.kind in ("temperature", "voltage"):
             raise BadKey("tare", f"would hide the {self.kind}. Remove it, or give an offset.")
@@ -117,7 +125,7 @@ def check_sensors(sensors: Sequence[Sensor], joints: Sequence[Joint], space: int
         if sensor.joint is not None and not 1 <= sensor.joint <= len(joints):
             problem = f"there is no joint {sensor.joint}. Give a number from 1 to {len(joints)}."
             raise BadKey(f"{path}.joint", problem)
-        wants_motor = sensor.kind == "torque" or sensor.on == "motor"
+        wants_motor = (sensor.on or sensor.kind) in ("torque", "motor")
         if wants_motor and sensor.joint and joints[sensor.joint - 1].motor is None:
             raise BadKey(f"{path}.joint", f"joint {sensor.joint} has no motor. Name one that has.")
         if len(source_names(sensor, space)) != len(own):

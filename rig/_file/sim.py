@@ -112,6 +112,9 @@ class Sim(Section):
         "Keys in which the plant's joints differ from the model's, by number: `joint.1.mass = "
         '"330 g"`.',
     )
+    load_motor: dict[str, Any] | None = described(
+        None, "Keys of `[load_motor]` in which the plant differs from the model."
+    )
 
     def _check(self) -> None:
         if len(self.push) > MOST_PUSHES:

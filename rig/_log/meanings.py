@@ -51,7 +51,7 @@ ENERGY = {
     "energy_potential": ("J", "The energy in gravity and springs."),
     "energy_supplied": ("J", "The net energy into the motors' terminals so far."),
     "work_actuator": ("J", "The motors' net work at the joints."),
-    "work_external": ("J", "The work of the force that the first force sensor measures."),
+    "work_external": ("J", "The work of the load motor, and of the first force sensor's force."),
     "loss_copper": ("J", "The heat in the windings."),
     "loss_gear": ("J", "The loss in the gears."),
     "loss_friction": ("J", "The loss to friction at the joints."),
@@ -59,6 +59,20 @@ ENERGY = {
     "electrical_residual": ("J", "What the electrical side leaves over, given a current sensor."),
     "energy_unexplained": ("J", "The most that the sizes of the two residuals have added up to."),
     "guard_balance": ("J", "What is left in the passivity guard's tank."),
+}
+
+LOAD_MOTOR = {
+    "load_v_ref": ("rad/s", "The speed that it is to hold, if any."),
+    "load_tau_request": ("N m", "The torque that its task asked for."),
+    "load_tau_sent": ("N m", "What was left of that after its limits."),
+    "load_limit": ("", "Which limit held it back, numbered as for a joint."),
+    "load_tau": ("N m", "Its torque on the joint over the tick that has ended, from its current."),
+    "load_current": ("A", "Its current: measured if its drive can, and otherwise estimated."),
+    "load_temperature_estimate": ("degC", "The model's temperature of its winding."),
+    "load_work": ("J", "Its net work on the shaft."),
+    "load_q": ("rad", "Its drive's own reading of position, in the drive's direction."),
+    "load_v": ("rad/s", "Its drive's own reading of speed."),
+    "load_effort": ("N m", "Its drive's own reading of torque, or in other modes of current."),
 }
 
 CONTROLLERS = {
@@ -108,4 +122,4 @@ PLANT = {
     "true_wall_force": ("N", "The force of the wall on the tip."),
 }
 
-MEANINGS = MOTION | EFFORT | ENERGY | CONTROLLERS | DEVICES | PLANT
+MEANINGS = MOTION | EFFORT | ENERGY | LOAD_MOTOR | CONTROLLERS | DEVICES | PLANT

@@ -14,7 +14,12 @@ Column = tuple[Channel, int]  # a channel, and its slot in the tick
 
 
 def columns(
-    bench: Bench, device: Device, s: Tick, signals: Sequence[Sequence[Channel]], timed: bool
+    bench: Bench,
+    device: Device,
+    s: Tick,
+    signals: Sequence[Sequence[Channel]],
+    timed: bool,
+    of_load_motor: Sequence[Column] = (),
 ) -> list[Column]:
     """The tick's own channels, then the driver's, and then the `signals` of each law."""
     sensed: Source = "simulated" if device.simulated else "measured"
@@ -24,7 +29,7 @@ def columns(
     ]
     for j in range(len(bench.joint)):
         found += _of_joint(bench, device, s, j, sensed)
-    found += _of_ledger(bench, device, s)
+    found += [*_of_ledger(bench, device, s), *of_load_motor]
     for k, reading in enumerate(readings(bench)):
         if any(channel.name == reading.name for channel, _ in found):
             problem = f"the log has '{reading.name}' already. Rename it."
@@ -111,7 +116,7 @@ def _of_ledger(bench: Bench, device: Device, s: Tick) -> list[Column]:
             names += ["electrical_residual"]
     if any(motor.gear_efficiency < 1 for motor in motors):
         names += ["loss_gear"]
-    if s.sensors.force >= 0:
+    if s.sensors.force >= 0 or (bench.load_motor and not bench.load_motor.emulate):
         names += ["work_external"]
     if bench.guard:
         names += ["guard_balance"]

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Self
 
 from rig._device.clock import Clock, RealClock
-from rig._device.driver import Driver, Sample
-from rig._device.link import Link
+from rig._device.driver import Driver, Sample, check_modes
+from rig._device.link import Link, Links
 from rig._device.serial_link import open_link
+from rig._device.several import Several, driver_for
 from rig._errors import RigError
 from rig._file.bench import Bench
-from rig._file.plugins import create
 from rig._loop import sensors
 from rig._loop.on_board import spring_bounds
 from rig._loop.setup import as_hardware
@@ -23,21 +23,28 @@ _SIMULATED_STEP = 1.0  # s that a law may take, on a simulated plant with no wat
 
 
 def open_port(bench: Bench, port: str | None, driver: Driver) -> Link | None:
-    """The given port or else the rig file's, if the driver needs one."""
-    if driver.default_baud is None:
-        return None
+    """The given port or else the rig file's, if the driver needs one. A rig of several devices
+    is given its ports in one text, with commas between."""
+    if not isinstance(driver, Several):
+        return _open(bench, port, driver) if driver.default_baud else None
+    given, wired = [name.strip() for name in (port or "").split(",")], driver.wired
+    if any(given[len(wired) :]):
+        keys = ", ".join(member.share.key for member in wired)
+        raise RigError(f"port {port}: the rig has {len(wired)} to give, for {keys}. Name no more.")
+    with contextlib.ExitStack() as stack:
+        links = []
+        for member, name in zip(wired, given + [""] * len(wired), strict=False):
+            links.append(link := _open(member.share.bench, name, member.driver, len(wired)))
+            stack.callback(link.close)
+        stack.pop_all()
+    return Links(*links) if links else None
+
+
+def _open(bench: Bench, port: str | None, driver: Driver, ports: int = 1) -> Link:
     if not (port := port or bench.driver.port):
-        raise bench._error("driver.port", "is missing. Add it, or pass --port.")
-    return open_link(port, bench.driver.baud or driver.default_baud)
-
-
-def check_modes(bench: Bench, driver: Driver) -> None:
-    for j, joint in enumerate(bench.joint):
-        if joint.motor and joint.motor.mode not in driver.modes:
-            modes = " or ".join(f'"{mode}"' for mode in driver.modes)
-            remedy = f'Write mode = "{driver.modes[0]}" for each motor.'
-            problem = f"the {bench.driver.kind} driver takes {modes}. {remedy}"
-            raise bench._error(f"joint.{j + 1}.motor.mode", problem)
+        each = f" with all {ports} ports, as in --port COM3,COM5" * (ports > 1)
+        raise bench._error("driver.port", f"is missing. Add it, or pass --port{each}.")
+    return open_link(port, bench.driver.baud or driver.default_baud or 0)
 
 
 class Connection(Interlock):
@@ -55,7 +62,7 @@ class Connection(Interlock):
         super().__init__()
         self.bench = bench
         self.clock = clock or RealClock()
-        self.driver = driver = driver or create(bench, "driver", Driver)
+        self.driver = driver = driver or driver_for(bench)
         check_modes(bench, driver)
         if bench.driver.on_board:
             spring_bounds(bench)
@@ -139,6 +146,13 @@ class Connection(Interlock):
                 "the device confirms no watchdog, so a crash or a pulled cable would leave its "
                 "motors running. To accept that, fit an emergency stop and set this to true.",
             )
+        if load := self.bench.load_motor:
+            if not (load.limits.speed or self.bench.joint[load.joint - 1].trips.speed):
+                problem = "is missing, and a real load motor can run away. Add it."
+                raise self.bench._error("load_motor.limits.speed", problem)
+            if not load.motor.supply_voltage:
+                problem = "is missing, and real hardware needs it. Add it."
+                raise self.bench._error("load_motor.motor.supply_voltage", problem)
         for j, joint in enumerate(self.bench.joint):
             if joint.limits not in (None, "none") and not any(dict(joint.trips).values()):
                 remedy = 'Give position, speed or current, or write limits = "none".'

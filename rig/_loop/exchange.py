@@ -27,7 +27,7 @@ class DriverExchange:
         self._driver, self._now = connection.driver, connection.clock.now
         self._ticker, self._record = ticker, ticker.recorder(feed.rows, feed.count)
         s = ticker.records
-        self._time, self._latch, self._output = s.time, s.latch, s.command.output
+        self._time, self._latch, self._output = s.time, s.latch, ticker.drives.command.output
         self._write: Callable[[Any], None] = self._driver.write
         if s.settings.on_board:
             self._write, self._output = self._driver.write_springs, s.command.spring

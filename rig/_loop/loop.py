@@ -161,7 +161,7 @@ class Loop:
     def _conclude(self, had: dict[str, Any]) -> None:
         connection, ticker, feed = self.connection, self.ticker, self._feed
         ticker.law.release()
-        windings = ticker.records.estimate.winding
+        windings = ticker.drives.estimate.winding
         connection.heat = [winding.temperature for winding in windings], connection.clock.now()
         row = None
         if self._time.waiting and feed.count[0]:  # that tick was never finished or logged
@@ -175,7 +175,7 @@ class Loop:
 
     def _recall_heat(self) -> None:
         """A winding is still warm from the last run, less what it has cooled since."""
-        s, (temperatures, then) = self.ticker.records, self.connection.heat
+        s, (temperatures, then) = self.ticker.drives, self.connection.heat
         for p, winding, was in zip(s.model.joint, s.estimate.winding, temperatures, strict=False):
             if p.heat_capacity and math.isfinite(was):
                 waited = self.connection.clock.now() - then

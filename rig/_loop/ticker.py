@@ -17,6 +17,7 @@ from rig._file.bench import Bench
 from rig._log.run import Header
 from rig._loop import on_board
 from rig._loop.channels import columns
+from rig._loop.load_motor import LoadMotor
 from rig._loop.program import knots
 from rig._loop.sensors import layout, readings
 from rig._loop.setup import as_hardware, check_duration, initial_tick
@@ -34,6 +35,7 @@ _TRIP_UNITS = {
     Trip.STALL: "{tau}",
     Trip.RUNAWAY: "{q}/s",
     Trip.COLLISION: "{tau}",
+    Trip.COUPLING: "{q}",
 }
 
 
@@ -60,6 +62,8 @@ class Ticker:
         chosen = [controller_for(bench, controller) for controller in controllers]
         if any(on_the_board(bench, controller) for controller in chosen):
             on_board.set_up(bench, device, s.settings)
+        self.load = LoadMotor(bench, device, s) if bench.load_motor else None
+        self.drives = s.widened() if self.load else s  # with the load motor after the joints
         self._initial = s.flat.copy()
         self.model = Model._on(bench, s.interface)
         self.model._sensors = layout(bench)
@@ -71,7 +75,8 @@ class Ticker:
             used = sum(len(law.channels) for law in self.laws)
             self.laws.append(Law(controller, self.model, s.settings, used))
         self.law = self.laws[0]
-        found = columns(bench, device, s, [law.channels for law in self.laws], timed)
+        signals = [law.channels for law in self.laws]
+        found = columns(bench, device, s, signals, timed, self.load.columns() if self.load else ())
         self.channels = tuple(channel for channel, _ in found)
         self.columns = np.array([slot for _, slot in found])
         self.extra = s.measurement.extra[: len(device.channels)]
@@ -115,6 +120,8 @@ class Ticker:
         if simulated and "twin" in self.device.description:  # it acts from the start of a tick
             round_trip = period * math.floor(round_trip / period + 1e-6)
         self.delay = round_trip + self.bench.sim.delay * simulated
+        if self.load:
+            self.load.check(self.delay)
 
     def header(self, **info: Any) -> Header:
         bench, table = self.bench, self.law.table
@@ -143,6 +150,8 @@ class Ticker:
         s.time.end, s.settings.link_delay = check_duration(duration), self.delay
         s.settings.delay = 0.0 if s.settings.on_board else self.delay
         s.settings.homed, s.settings.zero[:] = zero is not None, 0.0 if zero is None else zero
+        if self.load:
+            self.load.start(self.delay, zero is not None)
         self._put_in_charge(self.law)
 
     def switch(self, index: int) -> None:
@@ -203,8 +212,11 @@ class Ticker:
             unit = reading.unit if trip is Trip.SENSOR else "s"
             detail = f"It is '{reading.sensor.name}'."
             return Fault(trip.fault, detail, value=latch.value, limit=latch.limit, unit=unit)
+        detail = ""
+        if (load := self.bench.load_motor) and joint > self.n:
+            joint, detail = load.joint, "It is the load motor."
         if trip not in _TRIP_UNITS and math.isnan(latch.limit):
-            return Fault(trip.fault, joint=joint)
-        unit = self.bench._unit(_TRIP_UNITS.get(trip, ""), latch.joint)
+            return Fault(trip.fault, detail, joint=joint)
+        unit = self.bench._unit(_TRIP_UNITS.get(trip, ""), joint - 1)
         limit = None if math.isnan(latch.limit) else latch.limit
-        return Fault(trip.fault, joint=joint, value=latch.value, limit=limit, unit=unit)
+        return Fault(trip.fault, detail, joint=joint, value=latch.value, limit=limit, unit=unit)

@@ -24,6 +24,7 @@ def summarise(
     names = set(last) if known else set()
     checked = known and is_checked({channel.name: channel for channel in ticker.channels})
     mean_square = totals.squared_error / (totals.scored_ticks or ticks or 1)
+    warnings = [text for j in range(ticker.n) if (text := _disagreement(ticker, j))]
     return {
         "status": "fault" if fault else "stopped" if stopped else "completed",
         "fault": fault and fault.name,
@@ -37,7 +38,7 @@ def summarise(
         **{name: _finite(last[name]) for name in TOTALS if name in names},
         "energy_residual": _finite(totals.worst_residual) if known else None,
         "electrical_residual": _finite(totals.worst_electrical) if checked else None,
-        "warnings": [text for j in range(ticker.n) if (text := _disagreement(ticker, j))],
+        "warnings": warnings + (ticker.load.warnings() if ticker.load else []),
     }
 
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from rig._file.joint import MOST_HARMONICS
 from rig._jit import inlined, jitable
 from rig._model.box import solve_box
 from rig._model.contact import between, contact, gear_torque
 from rig._model.friction import bristle, clip, dry_level, lugre, sign, viscous
 from rig._model.mechanism import Terms, Tip, locate_tip, momentum
-from rig._model.motor import gear_drag
+from rig._model.motor import delivered, gear_drag
 from rig._model.parameters import JointParameters, Parameters
 from rig._model.world import Body, Wall, World
 
@@ -29,7 +30,48 @@ def smooth_forces(m: Parameters, world: World, terms: Terms, weight: float) -> N
         else:
             step.motor[j] = body.torque - body.torque_slope * (v - world.v[j])
             link += step.motor[j]
+        if body.harmonics:
+            link += _cogging(p, world, j, weight)
         step.force[j] = link
+    if m.loaded:
+        _add_load_motor(m, world, weight)
+
+
+@jitable
+def _ripple(p: JointParameters, world: World, j: int, q: float, v: float, weight: float) -> float:
+    """What cogging and torque ripple add to motor j's torque, with its rotor at `q`."""
+    torque, mean = 0.0, delivered(p, world.step.motor[j], v)
+    for k in range(world.body[j].harmonics):
+        wave = world.harmonic[j * MOST_HARMONICS + k]
+        size = wave.torque + wave.share * mean
+        torque += size * np.sin(wave.order * q + wave.phase)
+    world.step.ripple_impulse[j] += weight * torque
+    return torque
+
+
+@jitable
+def _cogging(p: JointParameters, world: World, j: int, weight: float) -> float:
+    """A joint's own motor's ripple, on the link. A free shaft takes it instead."""
+    step, free = world.step, world.body[j].free_shaft
+    q, v = (step.shaft_q[j], step.shaft_v[j]) if free else (step.q[j], step.v[j])
+    torque = _ripple(p, world, j, q, v, weight)
+    work = weight * torque * v
+    step.energies.work_actuator += work
+    step.energies.work_ripple += work
+    step.shaft_force[j] += torque * free
+    return 0.0 if free else torque
+
+
+@jitable
+def _add_load_motor(m: Parameters, world: World, weight: float) -> None:
+    n, j, step = m.n, m.load_joint, world.step
+    p, body, v = m.joint[n], world.body[n], step.v[j]
+    step.motor[n] = body.torque - body.torque_slope * (v - world.v[j])
+    torque = step.motor[n] + _ripple(p, world, n, step.q[j], v, weight)
+    step.force[j] += torque
+    step.energies.work_external += weight * torque * v
+    world.body[j].load_drag[0] = gear_drag(p, step.motor[n], 1.0)
+    world.body[j].load_drag[1] = gear_drag(p, step.motor[n], -1.0)
 
 
 @jitable
@@ -95,9 +137,9 @@ def add_tip_forces(m: Parameters, world: World, t: float, weight: float) -> None
 @jitable
 def _grip(p: JointParameters, body: Body, v: float, way: float) -> float:
     """The most dry friction that the link can meet, going this way at its present speed."""
-    level = 0.0
+    level = body.load_drag[int(way < 0)]
     if p.bristle_stiffness == 0:
-        level = p.static if v == 0 else dry_level(p, v)
+        level += p.static if v == 0 else dry_level(p, v)
     return level if body.free_shaft else level + gear_drag(p, body.torque, way)
 
 
@@ -159,6 +201,10 @@ def dry_friction(p: JointParameters, world: World, j: int, weight: float) -> flo
     energies.work_actuator += weight * (motor - gears) * speed
     energies.loss_gear += weight * gears * speed
     energies.loss_friction += weight * dry * v
+    if body.load_drag[0] != 0:
+        drag = body.direction * body.load_drag[int(body.direction < 0)]
+        energies.work_external -= weight * drag * v
+        dry += drag
     if body.free_shaft:
         step.shaft_force[j] -= gears
         return dry

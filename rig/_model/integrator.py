@@ -29,8 +29,8 @@ from rig._model.motor import (
     set_temperature,
     warmed,
 )
-from rig._model.parameters import PASSIVE, TORQUE, VOLTAGE, JointParameters, Parameters
-from rig._model.world import Body, World
+from rig._model.parameters import PASSIVE, TORQUE, VOLTAGE, JointParameters, Parameters, drives
+from rig._model.world import Body, Energies, World
 
 _CUTS = 4  # at most, for each joint in one step
 _LEAST_SHARE = 2.0**-16  # of the longest step
@@ -70,16 +70,19 @@ def _energise(p: JointParameters, body: Body, v: float, enabled: bool, h: float)
 def _try_step(m: Parameters, world: World, h: float) -> float:
     """One RK4 step into `world.step`. Returns an estimate of its error, in rad or m."""
     step, energies, force = world.step, world.step.energies, world.tip_force
-    for j in range(m.n):
+    if m.loaded:
+        world.v[m.n] = world.v[m.load_joint]
+    for j in range(drives(m)):
         body = world.body[j]
         if m.joint[j].mode != PASSIVE:
             v = body.shaft_v if body.free_shaft else world.v[j]
-            _energise(m.joint[j], body, v, world.enabled, h)
+            _energise(m.joint[j], body, v, world.enabled and not body.off, h)
         step.q[j], step.v[j] = world.q[j], world.v[j]
         step.shaft_q[j], step.shaft_v[j] = body.shaft_q, body.shaft_v
         step.dq[j] = step.dv[j] = step.shaft_dq[j] = step.shaft_dv[j] = 0.0
+        step.ripple_impulse[j] = 0.0
     energies.work_actuator = energies.work_external = energies.loss_gear = 0.0
-    energies.loss_friction = energies.loss_contact = 0.0
+    energies.loss_friction = energies.loss_contact = energies.work_ripple = 0.0
     touched = world.wall.stiffness > 0 or force[0] != 0 or force[1] != 0 or force[2] != 0
     _refresh_terms(m, world)
     terms, ahead, sixth, error = world.terms, 0.0, h / 6, 0.0
@@ -126,9 +129,9 @@ def _next_stage(world: World, j: int, weight: float, ahead: float) -> float:
 
 
 @inlined
-def _finish_winding(p: JointParameters, world: World, j: int, h: float) -> None:
+def _finish_winding(p: JointParameters, world: World, energies: Energies, j: int, h: float) -> None:
     """Now that the shaft's motion is known."""
-    body, step, energies = world.body[j], world.step, world.energies
+    body, step = world.body[j], world.step
     w, v, dv, moved = body.winding, world.v[j], step.dv[j], step.dq[j]
     if body.free_shaft:
         v, dv, moved = body.shaft_v, step.shaft_dv[j], step.shaft_dq[j]
@@ -150,6 +153,7 @@ def _finish_winding(p: JointParameters, world: World, j: int, h: float) -> None:
     body.charge += mean * h
     body.flux += body.volts * h
     body.impulse += h * delivered(p, body.torque - 0.5 * body.torque_slope * surplus, moved)
+    body.impulse += step.ripple_impulse[j]
 
 
 @inlined
@@ -161,10 +165,13 @@ def _accept_step(m: Parameters, world: World, h: float) -> None:
     total.loss_friction += gained.loss_friction
     total.loss_contact += gained.loss_contact
     total.loss_gear += gained.loss_gear
-    for j in range(m.n):
+    total.work_ripple += gained.work_ripple
+    if m.loaded:
+        step.dq[m.n], step.dv[m.n] = step.dq[m.load_joint], step.dv[m.load_joint]
+    for j in range(drives(m)):
         p, body = m.joint[j], world.body[j]
         if p.mode != PASSIVE:
-            _finish_winding(p, world, j, h)
+            _finish_winding(p, world, total if j < m.n else world.load_energies, j, h)
         world.q[j] += step.dq[j]
         world.v[j] += step.dv[j]
         body.shaft_q += step.shaft_dq[j]

@@ -152,7 +152,7 @@ def evaluate(m: "Parameters", q: Any, v: Any, out: Terms) -> None:
     link_terms(m, m.values, q, v, out)
     for j in range(m.n):
         joint = m.joint[j]
-        out.mass[j, j] = out.mass[j, j] + joint.rotor
+        out.mass[j, j] = out.mass[j, j] + (joint.rotor + joint.load_inertia)
         if joint.spring != 0:
             stretch = q[j] - joint.rest
             out.gravity[j] = out.gravity[j] + joint.spring * stretch

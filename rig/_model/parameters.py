@@ -9,6 +9,7 @@ import numpy as np
 from rig._file.bench import Bench
 from rig._file.joint import MOST_TABLE_ROWS, Joint, Motor
 from rig._file.tree import Tree
+from rig._jit import compiled_as
 from rig._model.mechanism import Traced, filled, split, traced
 from rig._record import JOINTS, JointMatrix, PerJoint, Record
 
@@ -49,6 +50,7 @@ class JointParameters(Record):
     resistance: float
     inductance: float
     rotor: float  # N² J
+    load_inertia: float  # of a load motor on its shaft
     apart: float  # N² J instead, where the loop models the rotor as a coordinate of its own
     gear_stiffness: float  # 0 unless given
     gear_damping: float
@@ -83,6 +85,8 @@ class ViscousTable(Record):
 
 class Parameters(Record):
     n: int
+    loaded: bool  # there is a load motor. It is `joint[n]`
+    load_joint: int
     space: int  # the tip's coordinates: 2 or 3
     terms_code: int  # the addresses of this shape's machine code
     tip_code: int
@@ -96,6 +100,12 @@ class Parameters(Record):
     viscous_table: Annotated[list[ViscousTable], JOINTS]
     values: Annotated[np.ndarray, _MOST_VALUES]  # the tree's
     _traced: Traced
+
+
+@compiled_as(lambda m: m.n + m.loaded)
+def drives(m: Parameters) -> int:
+    """How many joints there are, with the load motor. Python's views leave that out."""
+    return m.n
 
 
 def tree_of(m: Parameters) -> Tree:
@@ -121,6 +131,14 @@ def describe(bench: Bench) -> Parameters:
             _describe_table(m.viscous_table[j], positions, joint.friction.viscous_values)
         p.speed_floor = p.resolution * bandwidth / 2  # about one count's blip
         p.periodic = not (tree.links[j].slides or p.spring) and any(tree.gravity)
+    if load := bench.load_motor:
+        m.loaded, m.load_joint, p = True, load.joint - 1, m.widened().joint[m.n]
+        _describe_joint(p, load.as_joint)
+        _describe_motor(p, load.motor)
+        p.mode, p.resolution = MODES.index(load.motor.mode), load.as_joint.resolution
+        p.speed_floor = p.resolution * bandwidth / 2
+        # An emulated link's inertia includes the load motor's.
+        m.joint[m.load_joint].load_inertia = 0.0 if load.emulate else load.shaft_inertia
     if damping := bench.mechanism.damping:
         m.coupling[:] = damping
         for j, p in enumerate(m.joint):

@@ -6,6 +6,8 @@ from typing import Annotated
 import numpy as np
 
 from rig._file.bench import Bench
+from rig._file.joint import MOST_HARMONICS, Motor
+from rig._file.tree import MOST_JOINTS
 from rig._jit import kernel
 from rig._model import along
 from rig._model.box import Box
@@ -23,11 +25,21 @@ Array = np.ndarray
 Vector = Annotated[Array, 3]
 
 
+class Harmonic(Record):
+    """Of a motor's cogging or its torque ripple."""
+
+    order: float  # cycles for each 2π of the joint
+    phase: float
+    torque: float
+    share: float  # of the motor's torque
+
+
 class Body(Record):
     """A joint's drive train, friction and stops."""
 
     command: float  # in the drive's unit
     external: float  # a torque on the link
+    off: bool  # its own drive is, whatever the others are
     held: bool  # by a clamp
     sticks: bool
     coasts: bool  # while its drive is off
@@ -62,6 +74,9 @@ class Body(Record):
     impulse: float
     charge: float
     flux: float
+    # The friction of a load motor's gears over this step, going forwards and backwards.
+    load_drag: Annotated[Array, 2]
+    harmonics: int
 
 
 class Wall(Record):
@@ -83,6 +98,7 @@ class Energies(Record):
     loss_gear: float
     loss_copper: float
     energy_supplied: float
+    work_ripple: float  # of cogging and ripple, which the magnets lend and take back
 
 
 class Step(Record):
@@ -106,6 +122,7 @@ class Step(Record):
     dv: PerJoint
     shaft_dq: PerJoint
     shaft_dv: PerJoint
+    ripple_impulse: PerJoint
     energies: Energies
 
 
@@ -126,6 +143,8 @@ class World(Record):
     terms_q: PerJoint
     terms_v: PerJoint
     step: Step
+    load_energies: Energies  # of the load motor's winding. Its work is from outside
+    harmonic: Annotated[list[Harmonic], MOST_JOINTS * MOST_HARMONICS]
 
 
 def surroundings(bench: Bench, m: Parameters) -> World:
@@ -145,6 +164,11 @@ def surroundings(bench: Bench, m: Parameters) -> World:
         set_temperature(p, body.winding, p.ambient)
         rates |= _drive_train(bench, j, p, body, inertias[j])
         rates |= _friction(j, p, body, inertias[j])
+    if bench.load_motor:
+        rates |= _load_motor(bench.load_motor.motor, m, world, inertias[m.load_joint])
+    for j, joint in enumerate(bench._drives.values()):
+        if joint.motor and (joint.motor.cogging or joint.motor.ripple):
+            _harmonics(joint.motor, world, j)
     for i, stop in enumerate(sim.stop):
         body, inertia = world.body[stop.joint - 1], inertias[stop.joint - 1]
         body.stop_low, body.stop_high = stop.position
@@ -220,6 +244,24 @@ def _drive_train(
     if p.resistance:
         rates[f"{path}.torque_constant"] = p.gain**2 / (p.resistance * p.efficiency * inertia)
     return rates
+
+
+def _load_motor(motor: Motor, m: Parameters, world: World, inertia: float) -> dict[str, float]:
+    p, body = m.widened().joint[m.n], world.widened().body[m.n]
+    set_temperature(p, body.winding, p.ambient)
+    body.coasts = motor.off == "coast" or p.resistance == 0
+    world.body[m.load_joint].sticks |= p.efficiency < 1
+    lag = (p.resistance or math.inf) * p.efficiency * inertia
+    return {"load_motor.motor.torque_constant": p.gain**2 / lag}
+
+
+def _harmonics(motor: Motor, world: World, j: int) -> None:
+    given = [(each, each.amplitude, 0.0) for each in motor.cogging or ()]
+    waves = [*given, *((each, 0.0, each.amplitude) for each in motor.ripple or ())]
+    world.widened().body[j].harmonics = len(waves)
+    for k, (wave, torque, share) in enumerate(waves, j * MOST_HARMONICS):
+        order = wave.order * motor.gear_ratio
+        world.harmonic[k].set(order=order, phase=wave.phase, torque=torque, share=share)
 
 
 def _friction(j: int, p: JointParameters, body: Body, inertia: float) -> dict[str, float]:

@@ -43,6 +43,10 @@ CATALOGUE = {
         "an encoder jumped further than its joint can move in a tick",
         "Keep the encoder's cable away from the motor's, and check its plug.",
     ),
+    "coupling": (
+        "the load motor's encoder and its joint's came apart",
+        "Tighten the coupling, and check both encoders. Run `rig check`: a sign may be wrong.",
+    ),
     "collision": (
         "the estimated torque from outside passed safety.collision",
         "Clear the way. If nothing touched the rig, fit its model or raise that limit.",
@@ -86,6 +90,7 @@ class Trip(IntEnum):
     COLLISION = 11
     SENSOR = 12
     SENSOR_LOST = 13
+    COUPLING = 14
 
     @property
     def fault(self) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rig._jit import inlined, jitable
 from rig._model.friction import clip
-from rig._model.parameters import CURRENT, PASSIVE, VOLTAGE, JointParameters, Parameters
+from rig._model.parameters import CURRENT, PASSIVE, VOLTAGE, JointParameters, Parameters, drives
 from rig._roles import Estimate, Limits, Tick
 from rig._safety.braking import brake
 from rig._safety.causes import Limit
@@ -35,7 +35,7 @@ def _heat_current(p: JointParameters, temperature: float, resistance: float) -> 
 @jitable
 def feasible(m: Parameters, e: Estimate, limits: Limits) -> None:
     """Each joint's interval of torque at its speed and temperature, and what sets each end."""
-    for j in range(m.n):
+    for j in range(drives(m)):
         p, w, v = m.joint[j], e.winding[j], e.rotor.v[j]
         if p.mode == PASSIVE or not p.known:
             continue
@@ -53,7 +53,7 @@ def feasible(m: Parameters, e: Estimate, limits: Limits) -> None:
         if p.max_temperature < np.inf:
             most = p.gain * _heat_current(p, w.temperature, w.resistance)
             narrow(limits, j, -most, most, Limit.HEAT.value)
-        if m.supply_current < np.inf:  # with the supply to itself: R i² + e i ≤ P
+        if m.supply_current < np.inf and j < m.n:  # with the supply to itself: R i² + e i ≤ P
             root = np.sqrt(emf * emf + 4 * w.resistance * m.supply_current * p.supply)
             low, high = 0.5 * per_volt * (-root - emf), 0.5 * per_volt * (root - emf)
             narrow(limits, j, low, high, Limit.SUPPLY.value)
@@ -133,7 +133,7 @@ def _effort(s: Tick, j: int) -> float:
 def limit(s: Tick) -> None:
     """Turn the torques wanted into commands that keep every limit, and say which one bit."""
     m, limits, command, more = s.model, s.limits, s.command, s.estimate.work
-    for j in range(m.n):
+    for j in range(drives(m)):
         if s.settings.homed:
             brake(s, j, command.tau_wanted[j])
         if m.joint[j].mode != PASSIVE:
@@ -141,7 +141,7 @@ def limit(s: Tick) -> None:
         # A hair more is tried, so that a controller that stops just at the supply's limit shows it.
         more[j] = (command.tau_sent[j] - limits.droop[j]) * (1 + _EDGE)
     share = _supply_share(m, limits, s.estimate.rotor.v, limits.droop, more, 1.0)
-    for j in range(m.n):
+    for j in range(drives(m)):
         p, sent = m.joint[j], command.tau_sent[j]
         if p.mode == PASSIVE:
             continue
@@ -149,7 +149,7 @@ def limit(s: Tick) -> None:
         if s.measurement.limited[j]:
             command.limit[j] = Limit.DRIVE.value
             s.totals.drive_limited_time[j] += s.time.dt
-        if share < 1:
+        if share < 1 and j < m.n:  # the load motor's supply is its own
             shared = limits.droop[j] + share * more[j]
             command.tau_sent[j] = clip(shared, limits.low[j], limits.high[j])
             command.limit[j] = Limit.SUPPLY.value

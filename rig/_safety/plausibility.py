@@ -28,7 +28,7 @@ _SLOWED = 0.8  # of its top speed: the motor is winning
 def _jumped(s: Tick, j: int) -> bool:
     e, past, h = s.estimate, s.history[j], s.time.step
     moved = abs(e.moved[j])
-    past.strongest = max(past.strongest, abs(s.command.tau[j]))
+    past.strongest = max(past.strongest, abs(s.command.tau[j]) + abs(e.other_tau[j]))
     speed, past.rate = max(past.rate, abs(e.last_v[j])), moved / h
     gained = (_KNOCK + 4 * past.strongest / e.terms.mass[j, j]) * h
     explained = _LEAP + 4 * s.model.joint[j].resolution + (3 * speed + gained) * h
@@ -49,7 +49,7 @@ def _stalled(s: Tick, j: int, effort: float) -> bool:
         past.stuck_for = 0.0
         return False
     past.stuck_for += s.time.step
-    spare = abs(s.command.tau[j] - e.terms.gravity[j]) - 2 * p.static
+    spare = abs(s.command.tau[j] - e.terms.gravity[j]) - 2 * (p.static + abs(e.other_tau[j]))
     expected = 0.5 * spare / e.terms.mass[j, j] * past.stuck_for**2  # how far it should have gone
     return past.stuck_for > _STALL_TIME and expected > _STALL_TRAVEL + 4 * p.resolution
 
@@ -80,7 +80,7 @@ def check_plausible(s: Tick) -> None:
     if not (settings.checks_jump or settings.checks_stall or settings.checks_runaway):
         return
     for j in range(m.n):
-        e.work[j] = e.spring[j] if m.joint[j].apart else command.tau[j]
+        e.work[j] = e.other_tau[j] + (e.spring[j] if m.joint[j].apart else command.tau[j])
     expected_acceleration(m, e.terms, e.v, e.work, e.work)
     for j in range(m.n):
         if not m.joint[j].known:
@@ -95,3 +95,15 @@ def check_plausible(s: Tick) -> None:
                 trip(s.latch, Trip.STALL.value, j, command.tau[j], np.nan)
             if settings.checks_runaway and _ran_away(s, j, e.work[j], effort):
                 trip(s.latch, Trip.RUNAWAY.value, j, e.v[j], np.nan)
+    if m.loaded and settings.checks_stall:
+        _check_load_stall(s)
+
+
+@jitable
+def _check_load_stall(s: Tick) -> None:
+    """With a dead encoder, a speed loop would wind the load motor up unseen."""
+    n, j, e = s.model.n, s.model.load_joint, s.estimate
+    e.terms.mass[n, n], e.terms.gravity[n] = e.terms.mass[j, j], e.terms.gravity[j]
+    most = abs(s.limits.high[n] if s.command.tau[n] > 0 else s.limits.low[n])
+    if most > 0 and _stalled(s, n, s.command.tau_sent[n] / most):
+        trip(s.latch, Trip.STALL.value, n, s.command.tau[n], np.nan)

@@ -11,7 +11,7 @@ from enum import Enum
 from rig._errors import RigError
 from rig._safety.faults import Fault
 
-_LOSES_ZERO = ("encoder", "jump", "stall")
+_LOSES_ZERO = ("encoder", "jump", "stall", "coupling")
 _LOSES_DEVICE = ("link-lost", "device-reset")  # it may have restarted, and lost its settings too
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rig._jit import inlined, jitable
+from rig._model.parameters import drives
 from rig._roles import Latch, Tick
 from rig._safety.faults import Trip
 
@@ -25,7 +26,7 @@ def require_finite(latch: Latch, joint: int, value: float) -> None:
 @jitable
 def check_sample(s: Tick) -> None:
     e, latch = s.estimate, s.latch
-    for j in range(s.model.n):
+    for j in range(drives(s.model)):
         p, w, q = s.model.joint[j], e.winding[j], e.q[j]
         require_finite(latch, j, q + e.v[j] + e.current_measured[j])
         if s.settings.homed and not p.lowest <= q <= p.highest:
@@ -61,7 +62,7 @@ def _check_sensor(s: Tick, k: int) -> None:
 
 @inlined
 def check_command(s: Tick) -> None:
-    for j in range(s.model.n):
+    for j in range(drives(s.model)):
         require_finite(s.latch, j, s.command.output[j])
 
 
@@ -69,6 +70,6 @@ def check_command(s: Tick) -> None:
 def cut(s: Tick) -> None:
     """Command nothing on any joint."""
     command = s.command
-    for j in range(s.model.n):
+    for j in range(drives(s.model)):
         command.tau_sent[j] = command.effort[j] = command.output[j] = command.limit[j] = 0.0
         command.tau[j] = command.voltage[j] = command.current[j] = 0.0

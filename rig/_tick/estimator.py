@@ -37,7 +37,7 @@ def estimate(s: Tick) -> None:
         _design_filters(s)
     if settings.observes and s.time.ticks > 0:
         for j in range(m.n):
-            e.work[j] = e.spring[j] if m.joint[j].apart else s.command.tau[j]
+            e.work[j] = e.other_tau[j] + (e.spring[j] if m.joint[j].apart else s.command.tau[j])
         expected_acceleration(m, e.terms, e.v, e.work, e.work)
     for j in range(m.n):
         way = m.joint[j].encoder_sign

@@ -13,7 +13,7 @@ from rig._model.dynamics import expected_acceleration
 from rig._model.friction import sliding_friction
 from rig._model.mechanism import kinetic
 from rig._model.motor import delivered, set_temperature, warmed
-from rig._model.parameters import PASSIVE, TORQUE, VOLTAGE
+from rig._model.parameters import PASSIVE, TORQUE, VOLTAGE, drives
 from rig._roles import Tick
 from rig._safety.clamp import trim_clamp
 from rig._tick.sensors import measured_work
@@ -25,7 +25,7 @@ from rig._tick.winding import enqueue, solve_winding
 def expect(s: Tick) -> None:
     """What the command should give over a tick, and the most and least that any could."""
     e, command, limits = s.estimate, s.command, s.limits
-    for j in range(s.model.n):
+    for j in range(drives(s.model)):
         p, w, v, way = s.model.joint[j], e.winding[j], e.rotor.v[j], e.gear_direction[j]
         command.voltage[j] = command.effort[j]
         if p.mode == PASSIVE or not p.known:
@@ -120,7 +120,8 @@ def account(s: Tick) -> None:
             _book_winding(s, j)
         if not m.joint[j].apart:
             e.link_tau[j] = ledger.motor[j].tau
-    expected_acceleration(m, e.terms, e.v, e.link_tau, e.work)
+        e.work[j] = e.link_tau[j] + e.other_tau[j]
+    expected_acceleration(m, e.terms, e.v, e.work, e.work)
     work = electrical = 0.0
     for j in range(m.n):
         if m.joint[j].mode != PASSIVE and m.joint[j].known:

@@ -11,6 +11,7 @@ from rig._tick.estimator import estimate
 from rig._tick.guard import guard
 from rig._tick.interface import call_compiled_law, offer, take_request
 from rig._tick.ledger import account, expect
+from rig._tick.load_motor import drive_load, sense_load
 from rig._tick.on_board import hand_over, take_applied
 from rig._tick.reference import follow, wind_down
 from rig._tick.sensors import observe_momentum, read_sensors
@@ -29,6 +30,8 @@ def tick(records: np.ndarray, knots: np.ndarray) -> None:
         read_sensors(s)
         if s.settings.on_board:
             take_applied(s)
+        if s.model.loaded:
+            sense_load(s)
         estimate(s)
         account(s)
         observe_momentum(s)
@@ -44,6 +47,8 @@ def tick(records: np.ndarray, knots: np.ndarray) -> None:
             return
         take_request(s)
         guard(s)
+        if s.model.loaded:
+            drive_load(s)
         limit(s)
         if s.settings.on_board:
             hand_over(s)

@@ -34,6 +34,8 @@ def add_up(s: Tick) -> None:
     totals.missed_ticks += s.time.missed
     totals.worst_residual = max(totals.worst_residual, abs(s.ledger.energy_residual))
     totals.worst_electrical = max(totals.worst_electrical, abs(s.ledger.electrical_residual))
+    if s.model.loaded and s.command.limit[s.model.n] != 0:
+        totals.saturated_time[s.model.n] += s.time.step
     if s.time.parking:  # which is not what the controller is judged on
         return
     totals.scored_ticks += 1

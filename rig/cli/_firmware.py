@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from rig._errors import RigError
 from rig.cli._options import Overwrite, Rig, Settings, load_rig
 from rig.cli._terminal import say
 
@@ -14,6 +15,10 @@ def command(
         str | None,
         typer.Option("--upload", metavar="PORT", help="Also build it, and write it to this board."),
     ] = None,
+    device: Annotated[
+        int,
+        typer.Option("--device", metavar="NUMBER", help="Which one, in a rig of several devices."),
+    ] = 1,
     overwrite: Overwrite = False,
     settings: Settings = None,
 ) -> None:
@@ -25,7 +30,11 @@ def command(
 
     from drivers._sketch import sketch, toolchain
     from drivers._sketch.wiring import cautions, wiring_of
+    from rig._file.devices import shares
 
+    if not 1 <= device <= len(devices := shares(bench)):
+        raise RigError(f"--device {device}: give a number from 1 to {len(devices)}.")
+    bench = devices[device - 1].bench
     wiring = wiring_of(bench)
     if port is not None:
         toolchain.check_upload(wiring, port)

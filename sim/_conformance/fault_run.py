@@ -5,13 +5,14 @@ import math
 import random
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rig._control.controller import Controller, Reference, State
 from rig._control.model import Model
 from rig._file.bench import Bench
+from rig._file.devices import shares
 from rig._file.joint import Motor
 from rig._log.reader import read_log
 from rig._loop.connection import Connection
@@ -65,7 +66,7 @@ class Watched(FaultyTwin):
 
     def __init__(self, twin: Twin) -> None:
         super().__init__(twin)
-        self.largest = [0.0] * self.plant.n
+        self.largest = [0.0] * len(self.bench._drives)
         self.last_driven = -math.inf  # on the plant's clock
 
     def tick(self) -> bytes:
@@ -73,8 +74,9 @@ class Watched(FaultyTwin):
         data = super().tick()
         if driven or self.plant.driven:
             self.last_driven = self.plant.time
+            drives = self.plant.drives
             for j, largest in enumerate(self.largest):
-                command = abs(self.plant.world.body[j].command / self.plant.inputs.duty_gain[j])
+                command = abs(drives.world.body[j].command / drives.inputs.duty_gain[j])
                 self.largest[j] = max(command, largest)  # in this order, NaN is kept
         return data
 
@@ -111,7 +113,7 @@ class _Saboteur(Follower):
         if self._struck == math.inf:
             self._struck = self._twin.plant.time
             if self._fault not in _OF_THE_LAW:
-                self._twin.inject("drop=1" if self._fault == "silence" else f"{self._fault}@0")
+                self._twin.inject(f"{self._fault.replace('silence', 'drop=1')}@0")
         match self._fault:
             case "nan":
                 torque[-1] = math.nan
@@ -135,16 +137,37 @@ def for_following(bench: Bench) -> Bench:
     return bench.replace(changes)
 
 
-def _choose(chance: random.Random, bench: Bench, checksummed: bool) -> tuple[str, str]:
+class _Choice(NamedTuple):
+    kind: str
+    fault: str  # as `FaultyTwin` takes it
+    answers: tuple[str | None, ...]
+    unseen: float = 0.0  # s for which it may rightly go unnoticed
+
+
+def _choose(chance: random.Random, bench: Bench, checksummed: bool) -> _Choice:
     kind = chance.choice([k for k in ANSWERS if checksummed or k not in _NEED_CHECKSUM])
-    joint = chance.choice([j + 1 for j, joint in enumerate(bench.joint) if joint.motor])
+    motors = [j + 1 for j, joint in enumerate(bench._drives.values()) if joint.motor]
+    joint, fault, answers = chance.choice(motors), kind, ANSWERS[kind]
     if kind.endswith(("-motor", "-encoder")):
-        return kind, f"{kind}={joint}"
+        if joint > len(bench.joint):  # a steady torque of the wrong sign is only a push
+            answers += (None,) * (kind == "reverse-motor")
+        return _Choice(kind, f"{kind}={joint}", answers + ("coupling",) * bool(bench.load_motor))
     if kind in _NEED_CHECKSUM:
-        return kind, f"{kind}={10 ** chance.uniform(-3, -0.5):.3g}"
-    if kind in ("delay", "batch"):
-        return kind, f"{kind}={chance.uniform(0.001, 0.012):.3g}"
-    return kind, f"sag={chance.uniform(0.2, 0.9):.3g}" if kind == "sag" else kind
+        fault = f"{kind}={10 ** chance.uniform(-3, -0.5):.3g}"
+    elif kind in ("delay", "batch"):
+        fault = f"{kind}={chance.uniform(0.001, 0.012):.3g}"
+    elif kind == "sag":
+        fault = f"sag={chance.uniform(0.2, 0.9):.3g}"
+    if kind in (*_OF_THE_LAW, "sag") or len(devices := shares(bench)) == 1:
+        return _Choice(kind, fault, answers)
+    number = chance.randrange(len(devices))
+    device = devices[number].bench
+    if kind in _NEED_CHECKSUM and device.driver.kind == "text":
+        kind, fault, answers = "silence", "silence", ANSWERS["silence"]
+    if device.joint or kind not in ("silence", "reboot"):
+        return _Choice(kind, f"{number + 1}:{fault}", answers)
+    timeout = min(sensor.timeout for sensor in device.sensor)
+    return _Choice("silence", f"{number + 1}:{fault}", ("sensor-lost",), timeout)
 
 
 def _ceiling(motor: Motor, mode: str) -> float:
@@ -175,14 +198,14 @@ def fault_run(
     """
     bench, chance, watched = twin.bench, random.Random(seed), Watched(twin)
     watched.random.seed(seed)
-    kind, fault = _choose(chance, bench, checksummed)
+    kind, fault, answers, unseen = _choose(chance, bench, checksummed)
     link, start = LockStep(watched), chance.uniform(0.1, 0.4)
     law = _Saboteur(link, watched, fault, start)
     with contextlib.closing(twin), Connection(bench, link=link, clock=link) as connection:
         # Only once connected, so that the twin's zero stands but its encoders are checked.
         connection.bench = bench.replace({"safety.as_hardware": True})
         watchdog = connection.device.watchdog
-        duration = start + (0.4 if None in ANSWERS[kind] else 1.5)
+        duration = start + (0.4 if None in answers else 1.5)
         if stepped:
             connection.link_checked = True
             outcome = _stepped(connection, law, duration, log)
@@ -192,21 +215,19 @@ def fault_run(
         # A stop that is lost on the way is left to the watchdog too.
         lossy = kind in (*_NEED_CHECKSUM, *_CUT_OFF, "reboot")
         due = twin.plant.time + (allowed if lossy else 2 * bench.loop.period + 1e-9)
-        due = law._struck + allowed if kind in _CUT_OFF else due
+        due = law._struck + unseen + allowed if kind in _CUT_OFF else due
         link.sleep_until(link.now() + 2 * allowed)
 
     name, problems = outcome.fault.name if outcome.fault else None, []
     if watched.last_driven > due and (watchdog or kind not in _CUT_OFF):
         problems.append(f"a motor was driven {watched.last_driven - due:.4f} s too long")
-    for j, joint in enumerate(bench.joint):
-        if joint.motor and (real := twin.plant.bench.joint[j].motor):
+    for j, (path, joint) in enumerate(bench._drives.items()):
+        if joint.motor and (real := twin.plant.bench._drives[path].motor):
             most = _ceiling(joint.motor, real.mode)
             if not watched.largest[j] <= 1.005 * most + 0.01:  # a wire's step may round it up
-                problems.append(f"joint {j + 1} got {watched.largest[j]:g}, beyond {most:g}")
-    if (
-        name not in (ANSWERS | _WHEN_STEPPED if stepped else ANSWERS)[kind]
-        or law._struck == math.inf
-    ):
+                problems.append(f"{path} got {watched.largest[j]:g}, beyond {most:g}")
+    answers = _WHEN_STEPPED.get(kind, answers) if stepped else answers
+    if name not in answers or law._struck == math.inf:
         problems.append(f"it ended with {outcome.fault or 'no fault'}")
     run = read_log(log)
     if run.summary["fault"] != name or len(run) != outcome.summary["ticks"]:

@@ -6,6 +6,7 @@ from drivers._sketch import toolchain
 from drivers._sketch.wiring import VNH5019_SENSOR, Wiring, wiring_of
 from rig._device.driver import Sample
 from rig._file.bench import Bench
+from rig._file.devices import is_shared
 from sim._firmware.bootloader import bootloader
 from sim._firmware.chip import BROWN_OUT, POWER_ON, Chip
 from sim._firmware.parts import Parts
@@ -25,6 +26,9 @@ class FirmwareTwin(Twin):
     """The plant sees only the pins. It is enabled while the lamp is lit or a motor is driven."""
 
     def __init__(self, bench: Bench) -> None:
+        if is_shared(bench):
+            problem = "cannot be emulated with a load motor or a second device. Use the plain twin."
+            raise bench._error("driver", f"the firmware {problem}")
         self.wiring = wiring = wiring_of(bench, emulated=True)
         super().__init__(_bare(bench))
         self.bench, self.period = bench, _PICO_STEP if wiring.board.is_pico else _AVR_STEP

@@ -88,6 +88,9 @@ def _from_log(run: Run, bench: Bench, name: str) -> Recording:
             f"{name} is a run of a {_named(logged)}, and the rig file describes a "
             f"{_named(bench)}. Give the rig file of that run."
         )
+    load = logged.load_motor
+    if load and not load.emulate and "load_tau_sent" in run and run["load_tau_sent"].any():
+        raise RigError(f"{name} has a load motor's torque, which the fit lacks. Leave it out.")
     n = len(bench.joint)
     effort, current = np.zeros((len(run), n)), {}
     drives = tuple(joint.motor.mode if joint.motor else None for joint in logged.joint)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from rig._file.bench import Bench
+from rig._file.section import LARGEST
 
 
 def as_modelled(bench: Bench, changes: dict[str, Any] | None = None) -> Bench:
@@ -25,3 +26,15 @@ def without_dry_friction(bench: Bench) -> Bench:
         if joint.motor:
             changes[f"joint.{number}.motor.gear_efficiency"] = None
     return bench.replace(changes)
+
+
+def with_logged_load(bench: Bench) -> Bench:
+    """The rig for playing a log to. An emulated link is real in it, and any other load motor gives
+    just the torque that it is sent, which is the log's `load_tau_sent`."""
+    if not (load := bench.load_motor):
+        return bench
+    if load.emulate:
+        return bench.replace({"load_motor": None, "sim.load_motor": None, "sensor": None})
+    ideal = {"mode": "torque", "max_torque": LARGEST, "gear_efficiency": load.motor.gear_efficiency}
+    table = {"joint": load.joint, "inertia": load.shaft_inertia, "motor": ideal}
+    return bench.replace({"load_motor": table, "sim.load_motor": None})

@@ -37,7 +37,7 @@ def audit(m: Parameters, world: World, books: Audit) -> None:
     gained = total.work_actuator + total.work_external - total.loss_friction - total.loss_contact
     books.energy_residual = stored - books.energy_start - gained
     spent = total.loss_copper + magnetic + total.loss_gear + total.work_actuator
-    books.electrical_residual = total.energy_supplied - spent
+    books.electrical_residual = total.energy_supplied + total.work_ripple - spent
 
 
 @jitable

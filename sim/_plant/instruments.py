@@ -14,9 +14,9 @@ from rig._model.parameters import Parameters
 from rig._model.world import World
 from rig._record import PerJoint, Record
 
-FORCE, TORQUE, LINK, ROTOR, TEMPERATURE, VOLTAGE, CURRENT = range(7)
+FORCE, TORQUE, LINK, ROTOR, TEMPERATURE, VOLTAGE, CURRENT, COUPLING = range(8)
 _KINDS = {"force": FORCE, "torque": TORQUE, "temperature": TEMPERATURE}
-_KINDS |= {"voltage": VOLTAGE, "current": CURRENT, "joint": LINK, "motor": ROTOR}
+_KINDS |= {"voltage": VOLTAGE, "current": CURRENT, "joint": LINK, "motor": ROTOR, "load": COUPLING}
 
 
 class Instrument(Record):
@@ -57,10 +57,12 @@ def set_up(bench: Bench, instruments: Instruments) -> None:
 
 @jitable
 def _true_value(m: Parameters, world: World, instrument: Instrument, passed: float) -> float:
-    """`passed` is the mean torque that a rigid drive gave its link."""
+    """`passed` is the mean torque that a rigid drive gave its link, or a link its load motor."""
     kind, j = instrument.kind, instrument.index
     if kind == FORCE:
         return world.tip_force[j] + world.wall.force * world.wall.normal[j]
+    if kind == COUPLING:
+        return passed
     if j < 0:
         return _of_supply(m, world, kind)
     body = world.body[j]
@@ -91,9 +93,14 @@ def follow(
     """Let `dt` pass, over which the motors gave the mean torques `tau`."""
     for k in range(instruments.count):
         instrument, passed = instruments.instrument[k], 0.0
-        if instrument.kind == TORQUE and dt > 0:  # less what the rotor itself took
-            j = instrument.index
-            passed = tau[j] - m.joint[j].rotor * (world.v[j] - instruments.last_v[j]) / dt
+        if instrument.kind in (TORQUE, COUPLING) and dt > 0:
+            p, j = m.joint[instrument.index], instrument.index
+            a = (world.v[j] - instruments.last_v[j]) / dt
+            passed = tau[j] - p.rotor * a  # less what the rotor itself took
+            if instrument.kind == COUPLING:
+                passed = p.load_inertia * a - tau[m.n]
+                if world.body[j].held:  # the clamp is on the load motor's side
+                    passed += world.body[j].load_cell
         value = _true_value(m, world, instrument, passed)
         if instrument.bandwidth < np.inf and not np.isnan(instrument.filtered):
             value += (instrument.filtered - value) * np.exp(-instrument.bandwidth * dt)

@@ -6,7 +6,7 @@ import numpy as np
 
 from rig._file.sim import LONGEST_DELAY, MOST_PUSHES
 from rig._jit import call, inlined, jitable, kernel
-from rig._model.parameters import TORQUE, VOLTAGE, Parameters
+from rig._model.parameters import TORQUE, VOLTAGE, Parameters, drives
 from rig._model.world import Vector, World
 from rig._record import JOINTS, PerJoint, Record
 from rig._roles import SPRING
@@ -93,7 +93,8 @@ def _noise(sensors: Sensors, deviation: float) -> float:
 def _encoder(plant: Physics, j: int) -> tuple[float, float]:
     """A reading and the true speed, in the device's own direction."""
     p, world, body, sensors = plant.model.joint[j], plant.world, plant.world.body[j], plant.sensors
-    q, v = (body.shaft_q, body.shaft_v) if sensors.on_shaft[j] else (world.q[j], world.v[j])
+    k = j if j < plant.model.n else plant.model.load_joint
+    q, v = (body.shaft_q, body.shaft_v) if sensors.on_shaft[j] else (world.q[k], world.v[k])
     q += _noise(sensors, sensors.position_noise[j])
     if p.resolution > 0:
         q = np.rint(q / p.resolution) * p.resolution
@@ -103,7 +104,7 @@ def _encoder(plant: Physics, j: int) -> tuple[float, float]:
 @jitable
 def sense(plant: Physics) -> None:
     world, sensors = plant.world, plant.sensors
-    for j in range(plant.model.n):
+    for j in range(drives(plant.model)):
         p, body = plant.model.joint[j], world.body[j]
         sensors.q[j], v = _encoder(plant, j)
         sensors.v[j] = v + p.encoder_sign * _noise(sensors, sensors.velocity_noise[j])
@@ -123,7 +124,7 @@ def sense(plant: Physics) -> None:
 def _apply_next(plant: Physics) -> None:
     inputs, place = plant.inputs, plant.inputs.queue_out % _QUEUE
     part = int(inputs.part[place])
-    for j in range(plant.model.n):
+    for j in range(drives(plant.model)):
         if part:
             plant.inner.spring[j, part - 1] = inputs.efforts[place, j]
         else:
@@ -137,7 +138,7 @@ def command(plant: Physics, efforts: Array) -> None:
     inputs = plant.inputs
     if inputs.queue_in - inputs.queue_out == _QUEUE:
         _apply_next(plant)
-    for j in range(plant.model.n):
+    for j in range(drives(plant.model)):
         effort = efforts[j] * (plant.model.joint[j].motor_sign * inputs.duty_gain[j])
         if inputs.delay == 0:
             plant.world.body[j].command = effort
@@ -214,7 +215,7 @@ def advance(plant: Physics, dt: float) -> None:
     m, world, means, inner, rate = plant.model, plant.world, plant.means, plant.inner, 1 / dt
     if np.isnan(plant.audit.energy_start):
         audit(m, world, plant.audit)
-    for j in range(m.n):
+    for j in range(drives(m)):
         body = world.body[j]
         body.impulse = body.charge = body.flux = inner.applied[j] = 0.0
     left = dt if plant.inputs.released else 0.0
@@ -227,7 +228,7 @@ def advance(plant: Physics, dt: float) -> None:
             inner.applied[j] += world.body[j].command * span
         call(plant.integrator, (m, world, span))
         left -= span
-    for j in range(m.n):
+    for j in range(drives(m)):
         body = world.body[j]
         means.tau[j], means.current[j] = body.impulse * rate, body.charge * rate
         means.voltage[j] = body.flux * rate

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rig._device.driver import Sample
+from rig._device.driver import Sample, load_channels
 from rig._file.bench import Bench
 from rig._log.channel import Channel
 from rig._loop.sensors import readings
@@ -33,7 +33,7 @@ Source = tuple[Channel, int]  # a channel, and its slot in the plant's records
 
 def physics_of(bench: Bench) -> Physics:
     """The records of the plant of `bench`, at its initial state."""
-    real, sim = bench.plant, bench.plant.sim
+    real, sim = bench.plant._as_built(), bench.plant.sim
     physics, m = Physics(len(real.joint)), describe(real)
     physics.world, physics.model = surroundings(real, m), m
     physics.integrator, physics.audit.energy_start = integrator_address(), math.nan
@@ -55,12 +55,13 @@ def physics_of(bench: Bench) -> Physics:
     inner.set_up(bench, physics.inner)
     if bench.driver.on_board and sim.delay > (most := LONGEST_SPRING_DELAY * bench.loop.period):
         raise bench._error("sim.delay", f"must be at most {most:g} s with driver.on_board.")
+    inputs, sensors = inputs.widened(), sensors.widened()
     inputs.duty_gain[:] = 1.0
-    for j, (joint, assumed) in enumerate(zip(real.joint, bench.joint, strict=True)):
-        if (motor := joint.motor) and assumed.motor:
+    for j, (path, joint) in enumerate(real._drives.items()):
+        if (motor := joint.motor) and (assumed := bench._drives[path]).motor:
             noise = sim.noise.torque if motor.mode == "torque" else sim.noise.current
-            sensors.effort_noise[j] = noise[j] if noise else 0.0
-            sensors.on_shaft[j] = physics.world.body[j].free_shaft and joint.encoder.on == "motor"
+            sensors.effort_noise[j] = noise[j if j < m.n else m.load_joint] if noise else 0.0
+            sensors.on_shaft[j] = motor.yields and joint.encoder.on == "motor"
             if motor.mode == "voltage" and motor.supply and assumed.motor.supply:
                 inputs.duty_gain[j] = motor.supply / assumed.motor.supply
     return physics
@@ -77,13 +78,16 @@ class Plant:
         self.time = 0.0  # s, held or not
         self.physics = physics = physics_of(bench)
         self.model, self.world, self.inputs = physics.model, physics.world, physics.inputs
+        # With the load motor, if there is one, after the joints.
+        self.drives = drives = physics.widened() if bench.load_motor else physics
+        self._read = physics.sensors
         self.measures_effort = "effort" in self.bench.sim.sensors
         self.sensors = self._sensors()
         self.channels = tuple(channel for channel, _ in self.sensors)
-        self._efforts, self._springs = np.zeros(self.n), np.zeros((self.n, SPRING))
+        self._efforts, self._springs = np.zeros(len(bench._drives)), np.zeros((self.n, SPRING))
         self._supplies = [
             (p.supply, p.max_voltage, gain)
-            for p, gain in zip(self.model.joint, self.inputs.duty_gain.tolist(), strict=True)
+            for p, gain in zip(drives.model.joint, drives.inputs.duty_gain.tolist(), strict=True)
         ]
 
     @cached_property
@@ -101,12 +105,12 @@ class Plant:
         """Off at once, as the motor's `off` says. Commands still on their way are dropped."""
         self.world.enabled, self.inputs.queue_out = False, self.inputs.queue_in
         self.physics.inner.closed = False
-        for body in self.world.body:
+        for body in self.drives.world.body:
             body.command = 0.0
 
     def command(self, effort: Sequence[float]) -> None:
         """V, A or N m for each joint, as its mode says. `sim.delay` later, it takes effect."""
-        self._efforts[:] = effort[: self.n]
+        self._efforts[: len(effort)] = effort[: len(self._efforts)]
         self._act(COMMAND, 0.0)
 
     def command_springs(self, springs: Sequence[Sequence[float]]) -> None:
@@ -120,7 +124,7 @@ class Plant:
 
     def sense(self) -> Sample:
         self._act(SENSE, 0.0)
-        read = self.physics.sensors
+        read = self._read
         effort = read.effort.tolist() if self.measures_effort else ()
         return Sample(
             self.time, read.q.tolist(), read.v.tolist(), effort, (), self.read(self.sensors)
@@ -136,12 +140,14 @@ class Plant:
         hand.torque[:], hand.force[:] = torque[: self.n] if len(torque) else 0.0, 0.0
         hand.force[: len(force)] = force
 
-    def set_supply(self, share: float) -> None:
-        """Run on this share of the supply's stated voltage."""
+    def set_supply(self, share: float, only: Sequence[int] | None = None) -> None:
+        """Run on this share of the supply's stated voltage: every motor, or `only` these."""
         for j, (supply, ceiling, gain) in enumerate(self._supplies):
-            p = self.model.joint[j]
+            if only is not None and j not in only:
+                continue
+            p = self.drives.model.joint[j]
             p.supply, p.max_voltage = supply * share, min(ceiling, supply * share)
-            self.inputs.duty_gain[j] = gain * (share if p.mode == VOLTAGE else 1.0)
+            self.drives.inputs.duty_gain[j] = gain * (share if p.mode == VOLTAGE else 1.0)
 
     def audit(self) -> None:
         """Bring the true energies up to date."""
@@ -175,6 +181,9 @@ class Plant:
                 state.append(of_joint("shaft_q", "{q}", j, body.slot("shaft_q")))
             if joint.motor and joint.motor.thermal_resistance:
                 state.append(of_joint("temperature", "degC", j, body.winding.slot("temperature")))
+        if load := self.bench.load_motor:
+            unit = self.bench._unit("{tau}", load.joint - 1)
+            efforts.append((Channel("true_load_tau", unit, "simulated"), means.slot("tau", self.n)))
         state += energies(books, "energy_kinetic", "energy_potential", "energy_residual")
         state += energies(world.energies, "work_actuator", "work_external")
         state += energies(world.energies, "loss_friction", "loss_contact")
@@ -203,6 +212,11 @@ class Plant:
                 found.append(
                     (Channel(f"load{j + 1}", self.bench._unit("{tau}", j)), body.slot("load_cell"))
                 )
+        if self.bench.load_motor:
+            found += [
+                (channel, self.physics.sensors.slot(channel.name.removeprefix("load_"), self.n))
+                for channel in load_channels(self.bench, True, self.measures_effort)
+            ]
         for k, reading in enumerate(readings(self.bench)):
             if reading.source and all(channel.name != reading.source for channel, _ in found):
                 unit = reading.unit if reading.sensor.scale == 1 else ""

@@ -4,7 +4,7 @@ import numpy as np
 
 from rig._file.bench import Bench
 from rig._log.run import Run
-from sim._plant.as_modelled import as_modelled
+from sim._plant.as_modelled import as_modelled, with_logged_load
 from sim._plant.plant import Plant
 from sim._replay.commands import Progress, check_replayable
 from sim._replay.recorded import efforts
@@ -22,11 +22,13 @@ def predicted(
         key: [np.nan_to_num(recorded[f"{name}{n}"][0]) for n in numbers]
         for key, name in (("sim.position", "q"), ("sim.velocity", "v"))
     }
-    plant = Plant(as_modelled(bench, start))
+    plant = Plant(with_logged_load(as_modelled(bench, start)))
     plant.enable()
     sent = np.column_stack([efforts(recorded, n - 1) for n in numbers])
     sent *= [joint.motor.sign if joint.motor else 0 for joint in bench.joint]
     steps, q = np.diff(t, append=t[-1] + bench.loop.period).round(9), np.zeros_like(sent)
+    if plant.bench.load_motor and "load_tau_sent" in recorded:
+        sent = np.column_stack([sent, recorded["load_tau_sent"]])
     for k in range(len(t)):
         q[k] = plant.sense().q
         plant.command(sent[k])

@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 
 from drivers._polled import Polled
 from drivers._wire.messages import Spring
+from rig._device.driver import check_modes
 from rig._file.bench import Bench
 from rig._file.plugins import create
-from rig._loop.connection import check_modes
 from sim._twin.twin import Twin
 
 D = TypeVar("D", bound=Polled)

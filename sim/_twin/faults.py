@@ -3,6 +3,7 @@
 import collections
 import math
 import random
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -41,17 +42,20 @@ class Injection(NamedTuple):
     time: float | None  # s after the motors were first enabled; None: from the start
 
 
+def _kind(text: str) -> str:
+    return re.split("[=@]", text)[0].strip().lower().replace("_", "-")
+
+
 def parse(text: str, bench: Bench) -> Injection:
     """Read KIND[=VALUE][@TIME]."""
     head, timed, when = text.partition("@")
-    name, given, figure = head.partition("=")
-    kind = name.strip().lower().replace("_", "-")
+    (_, given, figure), kind = head.partition("="), _kind(text)
     try:
         if kind not in KINDS:
             raise ValueError(f"is not a known fault. {suggest(kind, KINDS)}")
         meaning, value = KINDS[kind]
         if given:
-            value = _value(meaning, figure, len(bench.joint))
+            value = _value(meaning, figure, len(bench._drives))
         time = to_si(when, "s") if timed else 1.0 if kind in _SUDDEN else None
         if time is not None and not 0 <= time < math.inf:
             raise ValueError("its time must be 0 s or more.")
@@ -78,7 +82,7 @@ class FaultyTwin(Twin):
 
     def __init__(self, twin: Twin, faults: Iterable[str] = ()) -> None:
         self.twin, self.bench, self.plant = twin, twin.bench, twin.plant
-        self.period = twin.period
+        self.period, self._others = twin.period, twin._others
         self.random = random.Random(twin.bench.sim.seed)
         self._time = 0.0
         self._enabled_at = self._greeted_at = math.inf
@@ -90,8 +94,15 @@ class FaultyTwin(Twin):
             self.inject(fault)
 
     def inject(self, text: str) -> None:
-        """Add a fault. One whose time has passed begins at the next tick."""
-        fault = parse(text, self.bench)
+        """Add a fault. One whose time has passed begins at the next tick.
+
+        It is of the first device's port, unless it begins with another's number, as in `2:drop`.
+        """
+        number, colon, rest = text.partition(":")
+        if colon and number.strip() != "1":
+            self._other(number, text).inject(rest)
+            return
+        fault = parse(rest if colon else text, self.bench)
         if fault.time is None:
             self._begin(fault)
         else:
@@ -125,6 +136,18 @@ class FaultyTwin(Twin):
     def close(self) -> None:
         self.twin.close()
 
+    def _other(self, number: str, text: str) -> "FaultyTwin":
+        cables = {str(k): cable for k, cable in enumerate(self._others, 2)}
+        if not (cable := cables.get(number.strip())):
+            problem = f"there is no such device. Give a number from 1 to {len(cables) + 1}."
+            raise RigError(f"--fault {text}: {problem}")
+        if KINDS.get(_kind(text.partition(":")[2]), (None,))[0] == "joint":
+            raise RigError(f"--fault {text}: names a joint, so it needs no device. Remove that.")
+        if not isinstance(cable.twin, FaultyTwin):
+            cable.twin = FaultyTwin(cable.twin)
+            cable.twin.random = self.random
+        return cable.twin
+
     def _begin(self, fault: Injection) -> None:
         plant, j = self.plant, int(fault.value) - 1
         match fault.kind:
@@ -133,9 +156,9 @@ class FaultyTwin(Twin):
             case "unplug":
                 self.plugged = False
             case "reverse-motor":
-                plant.model.joint[j].motor_sign *= -1
+                plant.drives.model.joint[j].motor_sign *= -1
             case "reverse-encoder":
-                plant.model.joint[j].encoder_sign *= -1
+                plant.drives.model.joint[j].encoder_sign *= -1
             case "stall-encoder":
                 plant.stalled[j] = plant.sense().q[j] - plant.slipped.get(j, 0.0)
             case "jump-encoder":

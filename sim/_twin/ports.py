@@ -5,13 +5,16 @@ import os
 import select
 import socket
 import sys
-from typing import Protocol
+from typing import Any, Protocol
 
 _CHUNK = 4096  # bytes
 
 
 class Port(Protocol):
     name: str  # what the host opens
+
+    def ends(self) -> list[Any]:
+        """What to `select` on, to wait for bytes."""
 
     def read(self, timeout: float) -> bytes: ...
 
@@ -35,8 +38,11 @@ class _Terminal:
         os.set_blocking(self._ours, False)
         self.name = os.ttyname(self._theirs)
 
+    def ends(self) -> list[Any]:
+        return [self._ours]
+
     def read(self, timeout: float) -> bytes:
-        if select.select([self._ours], (), (), timeout)[0]:
+        if select.select(self.ends(), (), (), timeout)[0]:
             with contextlib.suppress(BlockingIOError):
                 return os.read(self._ours, _CHUNK)
         return b""
@@ -56,8 +62,11 @@ class _Socket:
         self._host: socket.socket | None = None
         self.name = f"socket://127.0.0.1:{self._server.getsockname()[1]}"
 
+    def ends(self) -> list[Any]:
+        return [self._server, *filter(None, [self._host])]
+
     def read(self, timeout: float) -> bytes:
-        ready = select.select([self._server, *filter(None, [self._host])], (), (), timeout)[0]
+        ready = select.select(self.ends(), (), (), timeout)[0]
         if self._host and self._host in ready:
             with contextlib.suppress(OSError):
                 if data := self._host.recv(_CHUNK):

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import select
 import threading
 import time
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from collections.abc import Callable
 from rig._device.clock import RealClock
 from rig._errors import suggest
 from rig._file.bench import Bench
+from rig._file.devices import is_shared
 from rig._file.plugins import entry_points, load_entry
 from rig._file.section import plain
 from rig._log.feed import Feed
@@ -16,17 +18,25 @@ from rig._log.recorder import Recorder
 from rig._loop.session import File
 from rig._platform import on_ending_signals, real_time
 from sim._twin.ports import Port, open_port
+from sim._twin.several import Twins
+from sim._twin.text_sensors import TextSensorsTwin
 from sim._twin.truth_log import TruthLog
-from sim._twin.twin import Twin
+from sim._twin.twin import Cable, Twin
 
 
 def twin_for(bench: Bench) -> Twin:
-    """The twin that speaks the protocol of the rig file's driver."""
+    """The twin that speaks the protocol of the rig file's driver, or of each of its drivers."""
+    if is_shared(bench):
+        return Twins(bench, _twin_class)
+    return _twin_class(bench)(bench)
+
+
+def _twin_class(bench: Bench) -> type[Twin]:
     kind, known = plain(bench.driver.kind), entry_points("twins")
     if kind not in known:
         raise bench._error("driver.kind", f"'{kind}' has no twin. {suggest(kind, known)}")
-    twin: Twin = load_entry("twins", kind)(bench)
-    return twin
+    found: type[Twin] = load_entry("twins", kind) if bench.joint else TextSensorsTwin
+    return found
 
 
 def serve(
@@ -38,36 +48,47 @@ def serve(
     loopback: bool = False,
     dismissed: threading.Event | None = None,
 ) -> None:
-    """Serve until a signal, `duration` or `dismissed`. `ready` is given the port's name."""
+    """Serve until a signal, `duration` or `dismissed`. `ready` is given the ports' names."""
     dismissed = dismissed or threading.Event()
     twin.plant.warm()
     with contextlib.ExitStack() as stack:
         stack.callback(twin.close)
         stack.enter_context(on_ending_signals(dismissed.set))
         tick = twin.tick if log is None else _logged(twin, log, stack)
-        cable = stack.enter_context(contextlib.ExitStack())
-        port = cable.enter_context(contextlib.closing(open_port(loopback)))
+        cables = [first := Cable(twin), *twin._others]
+        ports = {cable: open_port(loopback) for cable in cables}
+        stack.callback(lambda: [port.close() for port in ports.values()])
         stack.enter_context(real_time())
-        ready(port.name)
+        ready(",".join(port.name for port in ports.values()))
         deadline, slack = time.perf_counter(), twin.bench.loop.period / 2
         while not dismissed.is_set() and twin.plant.time < duration:
             # After a stall of its own, the twin's clock slips: the host is not to blame for it.
             deadline = max(deadline, time.perf_counter() - slack) + twin.period
-            if twin.plugged:
-                _listen(twin, port, deadline)
-            else:
-                cable.close()
-                RealClock().sleep_until(deadline)
-            if data := tick():
-                port.write(data)
+            for cable in cables:
+                if not cable.twin.plugged and cable in ports:
+                    ports.pop(cable).close()
+            _listen(ports, deadline)
+            first.sent = tick()
+            for cable in cables:
+                if (data := cable.take()) and cable in ports:
+                    ports[cable].write(data)
 
 
-def _listen(twin: Twin, port: Port, deadline: float) -> None:
+def _listen(ports: dict[Cable, Port], deadline: float) -> None:
+    if not ports:
+        RealClock().sleep_until(deadline)
+        return
     while True:
-        remaining = deadline - time.perf_counter()
-        if (data := port.read(max(remaining, 0.0))) and (reply := twin.receive(data)):
-            port.write(reply)
-        if remaining <= 0 or (not data and time.perf_counter() >= deadline):
+        remaining, heard = deadline - time.perf_counter(), False
+        wait = max(remaining, 0.0)
+        if len(ports) > 1:
+            select.select([end for port in ports.values() for end in port.ends()], (), (), wait)
+            wait = 0.0
+        for cable, port in ports.items():
+            heard |= bool(data := port.read(wait))
+            if data and (reply := cable.twin.receive(data)):
+                port.write(reply)
+        if remaining <= 0 or (not heard and time.perf_counter() >= deadline):
             return
 
 

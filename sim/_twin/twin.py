@@ -1,6 +1,7 @@
 """What every twin is: the simulated plant behind one device's bytes."""
 
 import math
+from collections.abc import Sequence
 
 from rig._device.driver import Sample
 from rig._file.bench import Bench
@@ -8,16 +9,17 @@ from sim._plant.plant import Plant
 
 
 class WiredPlant(Plant):
-    """The plant, with encoders that can fail."""
+    """The plant, with encoders that can fail. Its samples have the load motor after the joints."""
 
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
+        self._read = self.drives.sensors
         self.stalled: dict[int, float] = {}  # by joint, the reading that it is stuck at
         self.slipped: dict[int, float] = {}  # by joint, how far its reading is out
 
     @property
     def driven(self) -> bool:
-        return self.enabled and any(body.command for body in self.world.body)
+        return self.enabled and any(body.command for body in self.drives.world.body)
 
     def sense(self) -> Sample:
         sample = super().sense()
@@ -45,10 +47,13 @@ class Twin:
     """
 
     plugged = True
+    _others: Sequence["Cable"] = ()  # the rig's further devices, which `tick` runs too
+    plant: WiredPlant
 
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
-        self.plant = WiredPlant(bench)
+        if "plant" not in vars(self):  # one of several is given its share beforehand
+            self.plant = WiredPlant(bench)
         self.period = bench.loop.period  # s
 
     def receive(self, data: bytes) -> bytes:
@@ -69,3 +74,14 @@ class Twin:
 
     def close(self) -> None:
         """Let go of whatever the twin holds."""
+
+
+class Cable:
+    """A twin, and what it has sent that its host has not yet taken."""
+
+    def __init__(self, twin: Twin) -> None:
+        self.twin, self.sent = twin, b""
+
+    def take(self) -> bytes:
+        sent, self.sent = self.sent, b""
+        return sent

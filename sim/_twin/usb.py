@@ -30,6 +30,7 @@ class UsbBridge(Twin):
         if profile.lower() not in PROFILES:
             raise RigError(f"'{profile}' is not a known USB bridge. {suggest(profile, PROFILES)}")
         self.twin, self.bench, self.plant = twin, twin.bench, twin.plant
+        self._others = twin._others
         self._profile = PROFILES[profile.lower()]
         self._held = b""
         self._waited = 0.0  # s since it last sent

@@ -28,7 +28,7 @@ def farthest_apart(bench, path):
     lost = left_out(export_rig(bench, path))
     start = [0.1 if slides else 0.5 - 0.2 * j for j, slides in enumerate(bench.sliding)]
     changes = {key: "torque" if key.endswith("mode") else None for key in lost}
-    bench = bench.replace(changes | {"sim": {"position": start}, "supply": None})
+    bench = bench.replace(changes | {"sim": {"position": start}, "supply": None, "sensor": None})
     model = mujoco.MjModel.from_xml_path(str(path))
     model.jnt_limited[:] = False
     data, plant = mujoco.MjData(model), Plant(bench)
