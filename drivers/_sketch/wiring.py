@@ -128,7 +128,10 @@ def wiring_of(bench: Bench, *, emulated: bool = False) -> Wiring:
     driver = create(bench, "driver", Driver)
     if not isinstance(driver, Native):
         raise bench._error("driver.kind", 'our firmware is for kind = "native". Change it.')
-    name = driver.board or ("uno" if len(bench.joint) <= SLOTS else "pico")
+    name = driver.board or ("pico" if len(bench.joint) > SLOTS or bench.driver.on_board else "uno")
+    if bench.driver.on_board and name != "pico":
+        problem = f'the {name} is too slow for it. Remove it, or use driver.board = "pico".'
+        raise bench._error("driver.on_board", problem)
     board, bridge = BOARDS[name], driver.bridge or "pwm-dir"
     refuse_more_joints(bench, len(board.pwm), f"our firmware on the {name}")
     for key, choices in (("board", BOARDS), ("bridge", ("pwm-dir", "vnh5019"))):

@@ -57,7 +57,7 @@ class Feature(IntFlag):
 class Option(IntFlag):
     """What a device may offer, and a host then choose."""
 
-    BACK_EMF = 1  # its current loops feed the back-EMF forward
+    BACK_EMF = 1  # it adds the back-EMF to a current loop's voltage, and to a spring's
     SPRING = 2  # it takes SPRING commands, and reports the efforts that it applied
     SENSORS = 4  # its integer states carry its channels
 

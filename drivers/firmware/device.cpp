@@ -129,7 +129,8 @@ void configure(uint16_t serial, const wire::Configure& request, const wire::Shap
   const uint16_t step_us = board::start_steps((period + steps_per_tick / 2) / steps_per_tick);
   for (uint8_t i = 0; i < JOINTS; ++i) {
     motors[i].configure(request.motor[i], request.back_emf[i], step_us);
-    if (board::IS_FAST) springs[i].configure(step_us);
+    const bool in_volts = request.motor[i].mode == wire::Mode::Voltage;
+    if (board::IS_FAST) springs[i].configure(step_us, in_volts ? request.back_emf[i] : 0);
   }
   safety::configure(wanted.joints, request.timing.watchdog);
   shape = wanted;

@@ -9,7 +9,9 @@ class Spring {
  public:
   wire::Spring law = {};
 
-  void configure(uint16_t step_us) {
+  // `back_emf` is in V for each count a second. A current loop feeds it forward by itself.
+  void configure(uint16_t step_us, float back_emf) {
+    back_emf_ = back_emf;
     rate_ = 1e6f / step_us;
     share_ = 1 - expf(-wire::SPEED_BANDWIDTH / rate_);
     speed_ = 0;
@@ -28,7 +30,8 @@ class Spring {
     const int32_t stretch = uint32_t(law.target) - uint32_t(count);  // either may have wrapped
     const float wanted =
         law.feed_forward + law.stiffness * stretch + law.damping * (law.speed - speed_);
-    return wanted < law.low ? law.low : wanted > law.high ? law.high : wanted;
+    const float bounded = wanted < law.low ? law.low : wanted > law.high ? law.high : wanted;
+    return bounded + back_emf_ * speed_;
   }
 
   void take_means(uint16_t steps, int16_t& applied, int16_t& current) {
@@ -38,7 +41,7 @@ class Spring {
   }
 
  private:
-  float rate_ = 0, share_ = 0;
+  float rate_ = 0, share_ = 0, back_emf_ = 0;
   float speed_ = 0;  // counts a second
   int32_t applied_ = 0, current_ = 0;
 };

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 
+import rig
 from drivers._wire import messages as wire
 from drivers._wire.framing import frame
 from drivers._wire.messages import Kind, Option, Spring
@@ -15,6 +16,7 @@ from sim._firmware.twin import FirmwareTwin
 from tests.support.native import (
     LINK,
     MOTOR,
+    PICO,
     PUSH,
     attach,
     connect,
@@ -28,7 +30,8 @@ from tests.support.native import (
     spin,
     wait,
 )
-from tests.support.rigs import build
+from tests.support.rigs import build, preset
+from tests.support.runs import in_lockstep
 
 COUNT = math.tau / 4096  # rad
 HELD = {"sim.held": [1, 2]}
@@ -46,19 +49,16 @@ def four_joints(changes=None):
     return FirmwareTwin(build("chain", [*map(copy.deepcopy, joints)], keys | (changes or {})))
 
 
-def armed_for_springs(twin):
-    driver = attach(twin)
-    driver._choose_units = lambda _, identity: Integers(
-        twin.bench, identity.features, options=Option.SPRING
-    )
-    driver.device = driver.connect()
+def armed_for_springs(twin, back_emf=0.0):
+    changes = {f"joint.{j + 1}.motor.back_emf_compensation": back_emf for j in range(twin.plant.n)}
+    driver = connect(twin, twin.bench.replace(changes | {"driver.on_board": True}))
     driver.arm(None)
     return driver
 
 
 def spring(driver, laws, ticks):
     """Answer so many states with these springs, and return their samples."""
-    driver.write = lambda _: driver.link.write(driver._units.springs(driver._tick, laws))
+    driver.write = lambda _: driver.write_springs(laws)
     try:
         return drive(driver, None, ticks)
     finally:
@@ -204,6 +204,29 @@ def test_a_spring_keeps_its_bounds_and_the_boards_own(sign):
         assert sample.effort == pytest.approx(currents, abs=0.01)
         assert sample.extra[-2:] == pytest.approx(sign * np.array(applied), abs=2e-3)
         assert sample.limited == (limited, limited)
+
+
+def test_a_voltage_drive_adds_the_back_emf_outside_the_bounds():
+    twin = pico(HELD | {"joint.2.motor.mode": "current"})
+    driver = armed_for_springs(twin, back_emf=0.5)
+    spin(twin, 10_000)
+    bounded = SLACK._replace(feed_forward=5, high=1)
+    applied = spring(driver, [bounded, bounded], 10)[-1].extra[-2:]
+    assert applied == pytest.approx([1 + 0.5 * 0.4 * 10_000 * COUNT, 1], abs=0.01)
+
+
+def test_a_law_on_the_board_moves_as_in_simulation():
+    law = {"kind": "impedance", "stiffness": [30, 6], "damping": [0.8, 0.1]}
+    reference = {"kind": "hold", "position": [0.3, -0.3], "approach_speed": 2.5}
+    changes = {"controller": law, "reference": reference, "driver.on_board": True}
+    need_pico()
+    bench = preset("two-link", PICO | changes)
+    run = in_lockstep(bench, duration=0.3, twin=FirmwareTwin(bench))
+    ideal = rig.simulate(bench, duration=0.3)
+    assert run.fault is None and run["q1"][-1] > 0.2
+    for name, most in (("q1", 0.003), ("q2", 0.003), ("applied1", 1.0), ("applied2", 1.0)):
+        gap = run[name] - np.interp(run["t"], ideal["t"], ideal[name])
+        assert np.sqrt(np.mean(gap**2)) < most, name
 
 
 def test_a_plain_command_a_stop_or_silence_ends_the_spring():

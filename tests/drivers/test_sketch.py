@@ -35,6 +35,7 @@ def wiring(changes=None):
         ({"driver.bridge": None}, r"driver\.bridge: is missing.*vnh5019"),
         ({"driver.kind": "sim", "driver.board": None, "driver.bridge": None}, r"driver\.kind"),
         ({"driver.baud": 921600}, r"driver\.baud.*500000"),
+        ({"driver.on_board": True}, r"driver\.on_board.*uno.*pico"),
         ({"driver.baud": 9_000_000}, r"driver\.baud"),
         ({"driver.current_sensor": "185 mV"}, "wrong unit"),
         ({"driver.supply_divider": 2}, "over 5 V"),
