@@ -27,7 +27,7 @@ SUITE = {
     "on_board": ["on_board", "--firmware"],
     "braking": ["braking"],
     "faults": ["faults"],
-    "dynamometer": ["dynamometer"],
+    "load_motor": ["load_motor"],
     "mutations": ["mutations"],
     "identification": ["identification"],
     "fit": ["fit"],

@@ -19,7 +19,7 @@ formats = pytest.mark.parametrize("suffix", [".xml", ".urdf"])
 
 
 def left_out(notes):
-    return re.findall(r"(?:joint\.\d|mechanism)(?:\.\w+)+", notes[0])
+    return re.findall(r"(?:joint\.\d|mechanism)(?:\.\w+)+|load_motor", notes[0])
 
 
 def farthest_apart(bench, path):

@@ -1,6 +1,6 @@
 """A dynamometer on two ports and two drivers: pulled cables in real time, and load emulation.
 
-python -m benchmarks.dynamometer [cables] [emulation]
+python -m benchmarks.load_motor [cables] [emulation]
 """
 
 import itertools
