@@ -9,8 +9,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
+import rig
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
-TESTED_ELSEWHERE = {"train_policy"}  # with the policy law
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +34,7 @@ def shown(request, tmp_path, monkeypatch):
 def test_every_example_is_tested_and_listed():
     listing = (EXAMPLES / "README.md").read_text(encoding="utf-8")
     for path in EXAMPLES.glob("*.py"):
-        assert f"test_{path.stem}" in globals() or path.stem in TESTED_ELSEWHERE
+        assert f"test_{path.stem}" in globals()
         assert f"({path.name})" in listing
 
 
@@ -85,8 +86,23 @@ def test_fit_capture(shown):
         assert shown["fit"].parameters[key].value == pytest.approx(value, rel=0.03)
 
 
+def test_dynamometer(shown):
+    speed, current = np.c_[shown["speeds"]], np.array(shown["requests"]) / 0.36
+    torque = 0.88 * 0.36 * current - 0.012 - 0.0004 * speed
+    supplied = (1.6 * current + 0.36 * speed) * current
+    assert shown["efficiency"] == pytest.approx(torque * speed / supplied, abs=0.01)
+
+
 def test_tuning(shown):
     shown["run"].require(overshoot="10 %", settling_time=0.8)
+
+
+def test_train_policy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["train_policy.py", "--quick"])
+    runpy.run_path(str(EXAMPLES / "train_policy.py"), run_name="__main__")
+    assert plt.imread("trained/policy.png").std() > 0
+    assert abs(rig.simulate(rig.load("trained"), duration=0.5)["tau_sent1"]).max() > 0
 
 
 def test_the_notebook(monkeypatch):
