@@ -10,6 +10,7 @@ from typing import Any
 from docs.tools.markdown import sentence, table
 from rig._control.controller import signals_of
 from rig._file.bench import Bench
+from rig._file.loop import DriverTable
 from rig._file.parameters import parameters_of
 from rig._file.plugins import entry_points
 from rig._file.section import Section
@@ -50,6 +51,14 @@ def _row(name: str, default: Any, template: str, text: str, annotation: Any, siz
     return f"`{name}`{each}", shown, unit(template), sentence(text)
 
 
+def _bounded(text: str, least: float | None, most: float | None) -> str:
+    """A lower bound alone is nearly always 0, which goes without saying."""
+    if most is None:
+        return text
+    span = f"From {least:g} to" if least else "At most"
+    return f"{sentence(text)} {span} {most:g}." if text else ""
+
+
 def table_in(annotation: Any) -> type[Section] | None:
     kinds = (part for part in _parts(annotation) if inspect.isclass(part))
     return next((kind for kind in kinds if issubclass(kind, Section)), None)
@@ -64,17 +73,17 @@ def _table(kind: type[Section], path: str, seen: dict[type, str]) -> Iterator[st
         rule = field.json_schema_extra or {}
         default = ... if field.is_required() else field.default
         size = None if rule.get("rows") else rule.get("size")
-        text = field.description or ""
+        text = _bounded(field.description or "", rule.get("least"), rule.get("most"))
         rows.append(_row(name, default, rule.get("unit", ""), text, field.annotation, size))
     yield table(COLUMNS, rows)
     for place, field in inner:
         child, repeats = table_in(field.annotation), typing.get_origin(field.annotation) is tuple
         title = f"`[[{place}]]`" if repeats else f"`[{place}]`"
         yield f"{'###' if path else '##'} {title}"
-        if child in seen:
+        here = f"[{title}](#{place.replace('.', '')})"
+        if seen.setdefault(child, here) != here:
             yield f"{field.description or ''} It takes the keys of {seen[child]}.".strip()
             continue
-        seen[child] = f"[{title}](#{place.replace('.', '')})"
         yield inspect.getdoc(child)
         yield from _table(child, place, seen)
 
@@ -88,7 +97,7 @@ def rig_file() -> Iterator[str]:
     )
     yield HOW_TO_READ
     yield "## Top level"
-    yield from _table(Bench, "", {})
+    yield from _table(Bench, "", {DriverTable: "[`[driver]`](#driver)"})
 
 
 def plug_ins(group: str) -> dict[str, type]:
@@ -101,10 +110,10 @@ def plug_ins(group: str) -> dict[str, type]:
 
 
 def _parameters(kind: type) -> Iterator[str]:
-    rows = [
-        _row(name, p.default, p.unit, p.doc, p.annotation, p.size or (p.array and "joints"))
-        for name, p in parameters_of(kind).items()
-    ]
+    rows = []
+    for name, p in parameters_of(kind).items():
+        text, size = _bounded(p.doc, p.min, p.max), p.size or (p.array and "joints")
+        rows.append(_row(name, p.default, p.unit, text, p.annotation, size))
     yield table(COLUMNS, rows) if rows else "It has no keys of its own."
 
 
