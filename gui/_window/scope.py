@@ -98,7 +98,7 @@ class Scope(Card):
     def draw(self, stale: bool) -> None:
         sizes = [(p.box.size(), p.box.by_hand and p.box.viewRange()[1]) for p in self.plots]
         state = self._timeline.state, [len(run) for run in self._runs], sizes, stale
-        if state != self._drawn:
+        if state != self._drawn and self.isVisible():
             self._drawn = state
             for plot in self.plots:
                 plot.canvas.setForegroundBrush(veil() if stale else Qt.BrushStyle.NoBrush)

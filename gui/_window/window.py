@@ -92,9 +92,8 @@ class Window(QMainWindow):
         self.files.start_wanted.connect(self.show_start)
         self.start.back.clicked.connect(self._leave_start)
         self.workspace.shown.connect(self._place_messages)
-        self.controls.arm.clicked.connect(lambda: self.workspace.show(RUN))
         self.files.rig_opened.connect(self.use)
-        self.files.run_opened.connect(self._run_opened)
+        self.files.run_opened.connect(self._show_run)
         self.panels.tuning.save_wanted.connect(self.files.save_rig)
         self.files.rig_saved.connect(self._saved)
         self.panels.runs.changed.connect(self._runs_changed)
@@ -132,8 +131,9 @@ class Window(QMainWindow):
         self._pages.setCurrentWidget(self.workspace.view)
         self._place_messages()
 
-    def _run_opened(self) -> None:
-        self._leave_start()
+    def _show_run(self) -> None:
+        if self._pages.currentWidget() is self.start:
+            self._leave_start()
         self.workspace.show(RUN)
 
     def _place_messages(self) -> None:
@@ -188,8 +188,8 @@ class Window(QMainWindow):
         )
 
     def _station_changed(self) -> None:
-        if self.station.live and self.start.isVisible():
-            self._leave_start()
+        if self.station.stage is Stage.ARMING:
+            self._show_run()
         if self._asking and self.station.stage is not Stage.ARMING:
             self._asking = False
             self.banner.hide()
