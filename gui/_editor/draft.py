@@ -11,7 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from gui._editor import typed
 from rig._control.controller import Controller
-from rig._device.driver import Driver
+from rig._device.several import driver_for
 from rig._errors import RigError
 from rig._file.bench import Bench
 from rig._file.edit import change, opened, relocated, text_of, write_edited
@@ -96,12 +96,12 @@ class Draft:
         bench, errors = None, []
         try:
             bench = self.load()
-            create(bench, "driver", Driver)
+            driver_for(bench)
             if bench.controller:
                 create(bench, "controller", Controller)
         except RigError as error:
             errors.append(remark_in(str(error), self.path, True))
-        warnings = warnings_for(bench) if bench else []
+        warnings = [*warnings_for(bench), *_about_tests(bench)] if bench else []
         return bench, errors + [remark_in(text, self.path, False) for text in warnings]
 
     def load(self) -> Bench:
@@ -145,6 +145,19 @@ class Draft:
             ideal = {"motor": {"mode": "torque"}}
             tables[spelling(tables, "joint")] = [by_name.get(n, {"name": n} | ideal) for n in names]
         return tables
+
+
+def _about_tests(bench: Bench) -> list[str]:
+    """What `rig measure` would refuse in its own table. The rig still runs with that."""
+    if not (bench.measure.limits or bench.measure.tests or bench.measure.model_extra):
+        return []
+    from rig._procedures.catalogue import choose_tests  # only now, since it loads much of SciPy
+
+    try:
+        choose_tests(bench, ())
+    except RigError as error:
+        return [str(error)] * (": measure." in str(error))
+    return []
 
 
 def _is_of_a_list(key: str) -> bool:

@@ -26,7 +26,10 @@ def setting(schema: Schema, tables: Tables, key: str, value: Any) -> Edit:
     if group == "reference":
         kept = set(keys_of(value or "hold"))
     elif group == "driver":
-        kept = {*DriverTable.model_fields, *schema.parameters(group, value or "native")}
+        kept = {
+            *DriverTable.model_fields,
+            *schema.parameters(group, value or schema.bench.driver.kind),
+        }
     elif declared := schema.parameters(group, value):
         kept = set(ControllerTable.model_fields)  # the same name may now have another unit
         with suppress(RigError):  # the form then asks for what the law needs

@@ -21,7 +21,7 @@ from gui._window.theme import ORANGE, RED, theme
 from gui._window.workspace import Workspace
 from gui._workbench.style import keep_styled
 from rig._file.section import plain
-from rig._file.urdf_rig import given_by_urdf
+from rig._file.urdf_rig import given_by_urdf, is_urdf
 
 _MOST_FOUND = 60  # keys that a search shows
 _KEY = Qt.ItemDataRole.UserRole
@@ -38,6 +38,8 @@ class Editor(QWidget):
         for listing in (self.pages, self.notes):
             listing.setIconSize(QSize(9, 9))
         self.notes.setWordWrap(True)
+        self.notes.setTextElideMode(Qt.TextElideMode.ElideNone)
+        self.notes.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.notes.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.notes.setSelectionMode(QListWidget.SelectionMode.NoSelection)
         self._scroll, self.preview = scrolling(self.form), Preview()
@@ -227,8 +229,9 @@ class Editor(QWidget):
             item.setData(Qt.ItemDataRole.DecorationRole, colour)
         if any(remark.fatal for remark in self._remarks):
             self.state.setText("It cannot be saved until this is mended. Click it to go there.")
-        elif self._project.is_preset:
-            self.state.setText("This is a preset. Save makes a rig file of your own from it.")
+        elif self._project.is_preset or is_urdf(draft.path):
+            what = "a preset" if self._project.is_preset else "a URDF"
+            self.state.setText(f"This is {what}. Save makes a rig file of your own from it.")
         else:
             saved = "Not saved yet in" if draft.changed else "All is saved in"
             self.state.setText(f"{saved} {draft.path.name}.")

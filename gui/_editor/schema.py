@@ -1,6 +1,7 @@
 """The form's pages, tables and keys, read from the rig file's own schema."""
 
 import inspect
+import re
 import types
 import typing
 from collections.abc import Iterator, Mapping
@@ -14,7 +15,7 @@ from gui._editor.draft import value_at
 from gui._editor.typed import Shape
 from rig._errors import RigError
 from rig._file.bench import Bench
-from rig._file.loop import ControllerTable, DriverTable
+from rig._file.loop import ControllerTable, DriverTable, OwnDriver
 from rig._file.parameters import Configurable, Parameter, parameters_of
 from rig._file.paths import leaves
 from rig._file.plugins import entry_points, find
@@ -34,8 +35,8 @@ _PAGES = {
 }
 _NOT_TYPED = ("format", "mechanism.urdf")
 _OF_A_URDF = ("mechanism.file", "mechanism.locked", "mechanism.tip")
-_NOT_WITH_A_URDF = ("name", "length", "com", "inertia")  # of a joint
-_PLUGINS = {ControllerTable: "controller", DriverTable: "driver"}
+_NOT_WITH_A_URDF = ("length", "com", "inertia")  # of a joint
+_PLUGINS = {ControllerTable: "controller", DriverTable: "driver", OwnDriver: "driver"}
 
 
 class Key(NamedTuple):
@@ -122,7 +123,7 @@ class Schema:
         for name, info in fields.items():
             path, options = f"{table.path}.{name}".lstrip("."), _options(info.annotation)
             doc, page = info.description or "", self._page(path, table)
-            if path in _NOT_TYPED:
+            if path in _NOT_TYPED or (self.urdf and re.fullmatch(r"joint\.\d\.name", path)):
                 continue
             if inner := _section(*options):
                 yield from self._nested(inner, Table(path, doc, page), info, joint)
@@ -136,7 +137,9 @@ class Schema:
         if kind.model_config.get("extra") == "allow":
             table.free = kind not in _PLUGINS
             if kind in _PLUGINS:
-                self._add_plugin(table, _PLUGINS[kind], given.get("kind", "native"))
+                self._add_plugin(
+                    table, _PLUGINS[kind], value_at(given, "kind") or self.bench.driver.kind
+                )
         known = {plain(name) for name in fields} | {
             plain(k.path.split(".")[-1]) for k in table.keys
         }

@@ -55,7 +55,7 @@ class BringUp:
                 if not self._twin:  # only now, so that a wrong port is told of at once
                     compile_loop(bench, progress)
             opened = port or bench.driver.port
-            self._found("", True, f"{opened} is open." if opened else "This driver needs none.")
+            self._found("", True, f"Opened {opened}." if opened else "This driver needs none.")
             self._enter("firmware")
             if self._check(connect):
                 self._enter("homing")
@@ -148,7 +148,9 @@ class BringUp:
                 self._window.say(
                     "device", description=device.description, simulated=device.simulated
                 )
-                self._found("", True, f"“{device.description}” answers, and suits the rig file.")
+                self._found(
+                    "", True, f"It suits the rig file, and calls itself “{device.description}”."
+                )
                 self._enter("link")
             return connection
 

@@ -34,7 +34,7 @@ def first_move(
         return [Finding("", None, "No joint has a motor.")], None
     start = np.array(measure_state(connection)[0])
     moves = np.array([_move(bench, j, q) * (j in driven) for j, q in enumerate(start)])
-    connection.bench = bench = _gentle(bench, start, moves)
+    connection.bench = bench = _gentle(bench._as_built(), start, moves)
     assert bench.controller
     controller = controller_for(bench)
     loop = Loop(connection, [controller])
@@ -81,6 +81,8 @@ def _gentle(bench: Bench, start: np.ndarray, moves: np.ndarray) -> Bench:
     for j, joint in enumerate(bench.joint):
         if motor := joint.motor:
             changes[f"joint.{j + 1}.motor.max_{motor.mode}"] = effort_cap(bench, j, motor)
+    if bench.load_motor:  # it turns freely
+        changes |= {"load_motor.speed": None, "load_motor.torque": None}
     law = controller_for(bench)
     if not (law._tracks and law._goes_to_reference and all(j.motor for j in bench.joint)):
         changes["controller"] = suggested(bench, "pid").table

@@ -222,8 +222,8 @@ class BringUp(QWidget):
         schema = Schema(bench._resolved(), bench)
         for step in failed if not self._corrections else ():
             said = " ".join(text for passed, text in step.findings if passed is False)
-            named = re.findall(r"\b[a-z_]+(?:\.\w+)+|\bcontroller\b|\bgains\b", said)
-            for key in [*dict.fromkeys(key.replace("gains", "controller") for key in named)]:
+            named = re.findall(r"\b[a-z_]+(?:\.\w+)+", said)
+            for key in named + ["controller"] * (step is steps["move"]):
                 if (whole := _whole_key(schema, key, said)) and len(step.mends) < 4:
                     step.offer(f"Edit {whole}", partial(self._edit, whole))
 
@@ -243,7 +243,8 @@ class BringUp(QWidget):
         self._workspace.page("Edit").show_key(key)  # type: ignore[attr-defined]
 
     def _ask_flash(self) -> None:
-        port = self._target.port or self._project.bench.driver.port
+        first = (self._target.port or "").partition(",")[0].strip()  # of several devices
+        port = first or self._project.bench.driver.port
         question = f"This replaces the sketch on the board at {port}. Is the motors' power off?"
         flash = partial(self._workspace.banner.attempt, lambda: self._flash(port))
         self.bar.ask(question, lambda yes: yes and not self._station.live and flash())

@@ -50,7 +50,7 @@ class MeasureSetup(Card):
         self.joint.addItems([joint_name(bench, j + 1) for j in range(len(bench.joint))])
         self.joint.setCurrentIndex(bench.measure.joint - 1)
         known, listed = installed(), bench.measure.tests
-        dynamometer = getattr(bench, "load_motor", None) is not None
+        dynamometer = bench.load_motor is not None
         self.tests, self._states = {}, {}
         inner = named(QWidget(), "bare")
         inner.setLayout(body := column(spacing=3))

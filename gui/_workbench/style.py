@@ -31,6 +31,9 @@ def _style_sheet() -> str:
     QPushButton#primary {{ background: #0072b2; color: white; font-weight: bold; border: none;
         padding: 6px 18px; }}
     QPushButton#primary:disabled {{ background: {t.line}; color: {t.muted}; }}
+    QCheckBox::indicator:unchecked {{ width: 12px; height: 12px; border-radius: 2px;
+        border: 1px solid {t.muted}; }}
+    QCheckBox::indicator:unchecked:disabled {{ border-color: {t.line}; }}
     QProgressBar {{ background: {t.line}; border: none; border-radius: 3px; max-height: 6px; }}
     QProgressBar::chunk {{ background: {t.traces[BLUE]}; border-radius: 3px; }}
     QHeaderView::section {{ background: {t.panel}; color: {t.muted}; border: none;
