@@ -1,7 +1,8 @@
 """Differential evolution against the hardest of a pool of plants.
 
 Candidates run on a few plants only. Each leader then runs on the whole pool, and the plants on
-which it does worst join those few.
+which it does worst join those few. Fewer failures always win, so that one plant on which no gains can
+succeed does not spoil the others.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from scipy.optimize import differential_evolution
 from scipy.stats import qmc
 
 from sim._tune.gains import Gains
-from sim._tune.scoring import Changes, Scorer
+from sim._tune.scoring import FAULTED, Changes, Scorer
 
 Array = np.ndarray
 
@@ -20,12 +21,23 @@ ROUNDS = 8
 _GENERATIONS = 5  # in a round
 _ROOM = 0.9  # of each bound: with this much to spare on the whole pool, the search ends
 _JOINING = 2  # plants, after a round
-_STALLED = 0.98  # a round that leaves this share of the worst ratio has made no headway
+_STALLED = 0.98  # a round that leaves this share of the cost has made no headway
 
 
 class Found(NamedTuple):
     values: list[float]
     worst: float  # its largest ratio of a metric to its bound, on the pool
+    cost: float  # on the pool
+
+
+def _cost(worst: Array) -> Array:
+    """From each plant's worst ratio, on the last axis: the largest of them, if all the plants pass.
+
+    Otherwise it is the count of those that fail, and a fraction for how badly the worst one does.
+    """
+    largest = worst.max(axis=-1)
+    fraction = np.log(np.maximum(largest, 1)) / np.log(2 * FAULTED)
+    return np.where(largest <= 1, largest, (worst > 1).sum(axis=-1) + fraction)
 
 
 class Search:
@@ -36,11 +48,11 @@ class Search:
         self._known: dict[tuple[float, ...], dict[int, Array]] = {}  # ratios, by gains and plant
 
     def best(self, wanted: Array, enough: float, say: Callable[[int, float], None]) -> Found:
-        """The gains whose worst ratio is least, among the bounds that are `wanted`."""
+        """The gains whose cost is least, among the bounds that are `wanted`."""
         size = len(self._gains.axes)
         points = qmc.LatinHypercube(size, seed=self._random).random(8 + 4 * size)
         points[0] = self._gains.nearest_to_present()
-        best, stalls = Found([], np.inf), 0
+        best, stalls = Found([], np.inf, np.inf), 0
         for round_ in range(ROUNDS):
             result = differential_evolution(
                 lambda columns: self._costs(columns.T, wanted),
@@ -55,10 +67,12 @@ class Search:
             )
             points, values = result.population, self._gains.values(result.x)
             worst = self._ratios([values], range(len(self._pool)))[0][:, wanted].max(axis=1)
-            harder = [k for k in np.argsort(-worst) if worst[k] > worst[self._hard].max()]
+            bar = min(worst[self._hard].max(), 1.0)
+            harder = [k for k in np.argsort(-worst) if worst[k] > bar and k not in self._hard]
             self._hard += harder[:_JOINING]
-            stalls = stalls + 1 if worst.max() > _STALLED * best.worst else 0
-            best = min(best, Found(values, float(worst.max())), key=lambda found: found.worst)
+            leader = Found(values, float(worst.max()), float(_cost(worst)))
+            stalls = stalls + 1 if leader.cost > _STALLED * best.cost else 0
+            best = min(best, leader, key=lambda found: found.cost)
             say(round_ + 1, best.worst)
             if best.worst <= enough or stalls >= (1 if best.worst <= 1 else 3):
                 break
@@ -87,8 +101,8 @@ class Search:
 
     def _costs(self, points: Array, wanted: Array) -> Array:
         ratios = self._ratios([self._gains.values(point) for point in points], self._hard)
-        worst = ratios[:, :, wanted].max(axis=1)
-        return worst.max(axis=1) + 1e-3 * worst.mean(axis=1)  # the mean breaks ties
+        ties = np.log1p(ratios[:, :, wanted].max(axis=1)).mean(axis=1)
+        return _cost(ratios[:, :, wanted].max(axis=2)) + 1e-3 * ties
 
     def _ratios(self, candidates: list[list[float]], plants: Sequence[int]) -> Array:
         """By candidate, plant and bound. No run is made twice."""
