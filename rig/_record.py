@@ -41,11 +41,13 @@ class Record:
 
     dtype: ClassVar[np.dtype]
     _fields: ClassVar[dict[str, _Field]]
+    _python_only: ClassVar[list[str]]
 
     def __init_subclass__(cls) -> None:
-        cls._fields, parts, first = {}, [], 0
+        cls._fields, cls._python_only, parts, first = {}, [], [], 0
         for name, hint in vars(cls).get("__annotations__", {}).items():
-            if name.startswith("_"):  # Python's alone
+            if name.startswith("_"):
+                cls._python_only.append(name)
                 continue
             kind, *shape = typing.get_args(hint) or (hint,)
             kind = {np.ndarray: float, bool: int}.get(kind, kind)
@@ -89,7 +91,7 @@ class Record:
 
     def copy(self) -> Self:
         twin = type(self).__new__(type(self))
-        vars(twin).update({k: v for k, v in vars(self).items() if k in self._python_only()})
+        vars(twin).update(self._python_values())
         return twin._view(self._n, self.flat.copy(), 0)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -98,9 +100,8 @@ class Record:
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
 
-    @classmethod
-    def _python_only(cls) -> list[str]:
-        return [name for name in cls.__annotations__ if name.startswith("_")]
+    def _python_values(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in self._python_only if name in vars(self)}
 
 
 def _word(field: _Field) -> str:
@@ -108,18 +109,18 @@ def _word(field: _Field) -> str:
 
 
 def _add_attribute(owner: type, name: str, field: _Field) -> None:
-    first, kind = field.first, field.kind
+    first, kind, words, room = field.first, field.kind, field.words(), field.room()
+    size, shape = math.prod(room), [None if each == JOINTS else int(each) for each in field.shape]
 
     def inner(record: Record, k: int) -> Record:
-        place = record._first + first + k * field.words()
+        place = record._first + first + k * words
         return object.__new__(kind)._view(record._n, record._words, place)
 
     def view(record: Record) -> Any:
-        sizes = [record._n if size == JOINTS else int(size) for size in field.shape]
+        sizes = [record._n if each is None else each for each in shape]
         if issubclass(kind, Record):
             return [inner(record, k) for k in range(sizes[0])] if sizes else inner(record, 0)
-        room = field.room()
-        return record.flat[first : first + math.prod(room)].reshape(room)[*map(slice, sizes)]
+        return record.flat[first : first + size].reshape(room)[*map(slice, sizes)]
 
     def get_float(record: Record) -> float:
         return record._floats[first]
@@ -143,7 +144,7 @@ def _add_attribute(owner: type, name: str, field: _Field) -> None:
         if isinstance(value, Record):
             part = get_view(record)
             part.flat[:] = value.flat
-            vars(part).update({k: v for k, v in vars(value).items() if k in value._python_only()})
+            vars(part).update(value._python_values())
         else:
             get_view(record)[...] = value
 

@@ -73,10 +73,15 @@ def _words_of(kind: Any) -> int:
     return _SHAPE + 2 * kind.ndim if isinstance(kind, types.Array) else 1
 
 
+@cache
+def _record_type(kind: type[Record]) -> Any:
+    return numba.from_dtype(kind.dtype)  # a millisecond, which a sweep would pay for each run
+
+
 def type_of(value: Any) -> Any:
     """How a value is compiled, or None if it cannot be. A list of numbers is an array."""
     if isinstance(value, Record):
-        return numba.from_dtype(value.dtype)
+        return _record_type(type(value))
     if isinstance(value, enum.Enum | str | np.random.Generator | None):
         with contextlib.suppress(ValueError):
             return numba.typeof(value)

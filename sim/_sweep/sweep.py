@@ -25,7 +25,7 @@ from sim._sweep.table import Table
 from sim._sweep.workers import MOST_WORKERS, Task, cores, local_workers
 
 _MOST_TICKS = 5_000_000  # in one run: about 600 MB in each worker
-_TASK = 0.4  # s of work: short enough to lose at Ctrl-C, and long against its overhead
+_TASK = 0.8  # s of work: short enough to lose at Ctrl-C, and long against its overhead
 _SEARCH = 20  # runs that the search for one margin takes, roughly
 
 

@@ -60,7 +60,7 @@ def local_workers(bench: Bench, count: int) -> Iterator[Workers]:
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _begin)
     try:
         for _ in range(count):  # they start now, and import while the caller gets ready
-            pool.submit(importlib.import_module, "sim._sweep.sweep")
+            pool.submit(importlib.import_module, "sim._sweep.runs")
         yield Workers(count, lambda function, *arguments: pool.submit(function, bench, *arguments))
     except BrokenProcessPool:
         raise RigError(
