@@ -1,11 +1,12 @@
 """A traced program as a function that kernels can call. LLVM takes milliseconds over it."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from llvmlite import binding, ir
 from numba.core.registry import cpu_target
 
+from rig._model.sine import sine_and_cosine
 from rig._model.trace import Program
 
 _NUMBER = ir.DoubleType()
@@ -35,9 +36,7 @@ def address_of(program: Program) -> int:
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), arguments), "program")
     builder = ir.IRBuilder(function.append_basic_block())
 
-    def library(name: str, x: ir.Value) -> ir.Value:
-        return builder.call(module.declare_intrinsic(f"llvm.{name}", [_NUMBER]), [x])
-
+    both = cache(partial(sine_and_cosine, builder))
     operations = {
         "constant": lambda x: _NUMBER(float(x)),
         "add": builder.fadd,
@@ -45,15 +44,14 @@ def address_of(program: Program) -> int:
         "multiply": builder.fmul,
         "divide": builder.fdiv,
         "negate": builder.fneg,
-        "sin": partial(library, "sin"),
-        "cos": partial(library, "cos"),
+        "sin": lambda x: both(x)[0],
+        "cos": lambda x: both(x)[1],
     }
     *inputs, results = (_Numbers(builder, argument) for argument in function.args)
     for place, value in program(*inputs, operations=operations).items():
         results[place] = value
     builder.ret_void()
 
-    # numba's own engine has told LLVM where the C library's sine and cosine are.
     triple, processor, features = cpu_target.target_context.codegen().magic_tuple()
     machine = binding.Target.from_triple(triple).create_target_machine(
         processor, features, codemodel="jitdefault", jit=True

@@ -8,6 +8,7 @@ from pytest import approx
 import rig
 from tests.support import urdfs
 from tests.support.peer import worst_difference
+from tests.support.rigs import point_pendulum
 
 
 @pytest.mark.parametrize("n", range(1, 9))
@@ -28,3 +29,12 @@ def test_the_tip_and_its_jacobian_are_pinocchios(tmp_path):
     jacobian = pinocchio.computeFrameJacobian(theirs, data, posture, tool, axes)
     assert ours.jacobian(q) == approx(jacobian[:3], abs=1e-12)
     assert ours.tip(q) == approx(data.oMf[tool].translation, abs=1e-12)
+
+
+def test_compiled_gravity_follows_the_sine_at_any_angle():
+    model = rig.Model(point_pendulum())
+    level = model.gravity([np.pi / 2])[0]
+    spread = np.random.default_rng(0).uniform(-1, 1, 300) * np.logspace(-8, 6, 300)
+    for q in (*spread, *(np.arange(-16, 17) * np.pi / 4)):
+        assert model.gravity([q])[0] / level == pytest.approx(np.sin(q), rel=1e-15, abs=1e-25)
+    assert np.isnan([model.gravity([q]) for q in (np.inf, np.nan)]).all()
