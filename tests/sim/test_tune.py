@@ -78,6 +78,14 @@ def test_it_names_one_that_is_out_of_reach_alone(tune):
     assert (status, found["conflict"]) == (1, ["settling_time"])
 
 
+def test_a_few_hopeless_plants_do_not_spoil_the_search(tune):
+    # Against 500 N, no torque within the bound can hold the carriage.
+    hopeless = "--vary=sim.external_torque=" + "0," * 24 + "500"
+    status, found = tune("--gain=controller.kp=3,60,900", GRID[1], hopeless, "--json")
+    assert (status, found["after"]["passed"]) == (0, 24)
+    assert [gain["after"] for gain in found["gains"]] == [60, 15]
+
+
 def test_gains_that_always_fault_are_not_blamed_on_a_requirement(tune):
     status, printed = tune(GRID[0], "--set=joint.1.limits.position=[-1, 0.1]")
     assert status == 1
