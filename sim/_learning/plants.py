@@ -65,14 +65,14 @@ class Plants:
         connection = simulated_connection(bench)
         assert isinstance(connection.driver, SimulatedDriver)
         self._bench, self._device = bench, connection.device
-        self._ticker = ticker = self._started(bench)
+        self._ticker = ticker = self._ticker_for(bench)
         batch = Batch(ticker, connection.driver, np.zeros((0, 0)), np.zeros(1, np.int64))
         arguments = cast(partial, batch._run).args
         self._ticks, self._physics = np.zeros(count, Tick.dtype), np.zeros(count, Physics.dtype)
         self._flats = tuple(x.view(float).reshape(count, -1) for x in (self._ticks, self._physics))
         self._plans, self._end = arguments[0].repeat(count), end
         self._run, self._unlogged = _run.address(*arguments), arguments[5:]
-        self._reader = self._started(bench)  # for Python's view of any one plant's tick
+        self._reader = self._ticker_for(bench)  # for Python's view of any one plant's tick
         self.given = np.zeros((count, *ticker.records.interface.given.shape))
         self.times, self.trips = self._ticks["time"]["t"], self._ticks["latch"]["trip"]
         self._torques, self._holds = np.zeros((count, ticker.n)), np.zeros(count, np.int64)
@@ -85,11 +85,12 @@ class Plants:
         if only_of_plant(changes):
             bench, ticker = with_plant(self._bench, changes), self._ticker
         else:
-            ticker = self._started(bench := self._bench.replace(changes))
+            ticker = self._ticker_for(bench := self._bench.replace(changes))
             self._give_knots(k, ticker.knots)
         physics = physics_of(bench)
         physics.world.enabled = physics.inputs.released = True
-        ticker.records.settings.delay = physics.inputs.delay
+        ticker.delay = physics.inputs.delay
+        ticker.start(None, [0.0] * ticker.n)
         self._flats[0][k], self._flats[1][k] = ticker.records.flat, physics.flat
 
     def step(self, torques: Array, holds: Array) -> None:
@@ -118,10 +119,8 @@ class Plants:
     def close(self) -> None:
         self._threads.shutdown()
 
-    def _started(self, bench: Bench) -> Ticker:
-        ticker = Ticker(bench, self._device, [Stepped()])
-        ticker.start(None, [0.0] * ticker.n)
-        return ticker
+    def _ticker_for(self, bench: Bench) -> Ticker:
+        return Ticker(bench, self._device, [Stepped()])
 
     def _give_knots(self, k: int, knots: Array) -> None:
         """The plants share one reference until one of them needs its own."""

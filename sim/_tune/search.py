@@ -1,8 +1,8 @@
 """Differential evolution against the hardest of a pool of plants.
 
 Candidates run on a few plants only. Each leader then runs on the whole pool, and the plants on
-which it does worst join those few. Fewer failures always win, so that one plant on which no gains can
-succeed does not spoil the others.
+which it does worst join those few. Fewer failures always win, so that one plant on which no
+gains can succeed does not spoil the others.
 """
 
 from collections.abc import Callable, Sequence
