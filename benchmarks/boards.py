@@ -4,6 +4,7 @@ The plants are written out from the boards' figures, and share nothing with our 
 negative friction, and inertias that no rigid body has, which a rig file cannot say.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numba
@@ -186,8 +187,9 @@ class Pendulum(Board):
             least = most
         return least
 
-    def robustness(self):
+    def robustness(self, seed):
         """The score is the mean of these."""
+        self.random = np.random.default_rng(seed)
         starts = self.random.uniform(-np.pi, np.pi, (100, 4)) * (1, 0, 3, 0)
         return {
             "start": np.mean([self.passes(start=start) for start in starts]),
@@ -238,17 +240,31 @@ class TwoLink(Board):
         heights = uniform(0.5, 5, 3) * self.random.choice((-1, 1), 3)
         return np.exp(-0.5 * ((self.t[:, None] - times) / uniform(0.05, 0.1, 3)) ** 2) @ heights
 
-    def robustness(self):
-        """The score is the mean of these."""
-        results = {
+    @cached_property
+    def _without_chance(self):
+        return {
             "model": [self.passes(plant=plant) for plant in self._models()],
-            "velocity noise": [self._mostly((x, 0)) for x in _sweep(0, 0.5)],
-            "torque noise": [self._mostly((0, x)) for x in _sweep(0, 1.1)],
             "response": [self.passes(response=x) for x in _sweep(0.1, 2)],
             "delay": [self.passes(delay=round(x / self.period)) for x in _sweep(0, 0.04)],
+        }
+
+    def robustness(self, seed):
+        """The score is the mean of these."""
+        self.random = np.random.default_rng(seed)
+        results = self._without_chance | {
+            "velocity noise": [self._mostly((x, 0)) for x in _sweep(0, 0.5)],
+            "torque noise": [self._mostly((0, x)) for x in _sweep(0, 1.1)],
             "pushes": [self.passes(push=self._pulses()) for _ in range(50)],
         }
         return {name: np.mean(passed) for name, passed in results.items()}
+
+    def with_all_wrong(self, share, count=100):
+        """The pass rate with five parameters wrong at once, each by up to `share`. No board's."""
+        p, names = self.plant, ("r1", "i1", "r2", "m2", "i2")
+        values = [getattr(p, name) for name in names]
+        rows = values * self.random.uniform(1 - share, 1 + share, (count, len(names)))
+        plants = (p._replace(**dict(zip(names, row, strict=True))) for row in rows.tolist())
+        return np.mean([self.passes(plant=plant) for plant in plants])
 
 
 def _sweep(low, high):

@@ -17,9 +17,9 @@ from rig._presets.project import preset_path
 from tests.support.runs import RIG, rig_command
 from tests.support.swing import SWING_UPS, balanced, with_counts_and_delay
 
-KINDS = "tvlqr", "mpc"
 BEST = {"pendulum": 0.701, "pendubot": 0.682, "acrobot": 0.655}
-ROBUSTNESS = {"pendubot": (0.767, 0.913), "acrobot": (0.607, 0.751)}  # their TVLQR, and their best
+ROBUSTNESS = {"pendubot": 0.913, "acrobot": 0.751}
+SEEDS = range(101, 106)  # none of them played a part in choosing the presets' keys
 MPC = {"controller.kind": "mpc", "loop.rate": 200}
 
 
@@ -54,23 +54,25 @@ def listed(figures):
 
 def show_performance():
     for name, best in BEST.items():
-        for kind in KINDS:
-            score, criteria = board(name, {"controller.kind": kind}).performance()
-            print(
-                f"{name} performance, {kind}: {score:.3f}; best published {best}: "
-                f"{verdict(score > best)}{listed(criteria)}"
-            )
+        score, criteria = board(name).performance()
+        print(
+            f"{name} performance: {score:.3f}; best published {best}: "
+            f"{verdict(score > best)}{listed(criteria)}"
+        )
 
 
 def show_robustness():
     for name in BEST:
-        for kind in KINDS:
-            rates = board(name, {"controller.kind": kind}).robustness()
-            score, beside = np.mean(list(rates.values())), "none is published"
-            if name in ROBUSTNESS:
-                target, best = ROBUSTNESS[name]
-                beside = f"best published {best}; their TVLQR {target}: {verdict(score >= target)}"
-            print(f"{name} robustness, {kind}: {score:.3f}; {beside}{listed(rates)}", flush=True)
+        tested = board(name)
+        rates = [tested.robustness(seed) for seed in SEEDS]
+        scores = [np.mean(list(each.values())) for each in rates]
+        means = {test: np.mean([each[test] for each in rates]) for test in rates[0]}
+        beside = "none is published"
+        if best := ROBUSTNESS.get(name):
+            beside = f"best published {best}: {verdict(min(scores) > best)}"
+            means["and unscored, five parameters out by 10 %"] = tested.with_all_wrong(0.1)
+        shown = ", ".join(f"{score:.3f}" for score in scores)
+        print(f"{name} robustness: {shown}; {beside}{listed(means)}", flush=True)
 
 
 def show_real_time():
