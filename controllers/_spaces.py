@@ -6,9 +6,10 @@ The last axis of each array has one value a joint or a motor. Any before it runs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rig._device.driver import Device
 from rig._file.bench import Bench
-from rig._loop.setup import initial_tick
+from rig._model.motor import set_temperature
+from rig._model.parameters import describe
+from rig._roles import Estimate, Limits
 from rig._safety.limits import feasible
 
 Array = np.ndarray
@@ -21,20 +22,23 @@ class Spaces:
     size: int  # of an observation
 
     def __init__(self, bench: Bench) -> None:
-        s = initial_tick(bench, Device("at rest"))
-        feasible(s.model, s.estimate, s.limits)
+        m = describe(bench)
+        at_rest, limits = Estimate(m.n), Limits(m.n)
+        for joint, winding in zip(m.joint, at_rest.winding, strict=True):
+            set_temperature(joint, winding, joint.ambient)
+        feasible(m, at_rest, limits)
         self.motors = np.flatnonzero([joint.motor is not None for joint in bench.joint])
         if not len(self.motors):
             raise bench._error("joint.1.motor", "is missing, and a learner needs a motor. Add one.")
-        self.most = s.limits.high[self.motors]
+        self.most = limits.high[self.motors]
         for j, most in zip(self.motors, self.most, strict=True):
-            if not s.model.joint[j].known:
+            if not m.joint[j].known:
                 problem = "needs resistance and torque_constant, to be given a torque. Add them."
                 raise bench._error(f"joint.{j + 1}.motor", problem)
             if most == np.inf:
                 problem = "is missing, and an action is a share of the motor's limit. Add it."
                 raise bench._error(f"joint.{j + 1}.motor.max_torque", problem)
-        self.free = np.array([p.periodic and p.highest == np.inf for p in s.model.joint], bool)
+        self.free = np.array([p.periodic and p.highest == np.inf for p in m.joint], bool)
         self.size = 4 * len(self.free) + 2 * int(self.free.sum())
 
     def observation(self, q: Array, v: Array, q_ref: Array, v_ref: Array) -> Array:

@@ -40,7 +40,7 @@ def on_twin(monkeypatch):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", [WEAK, "cart-pole", "three-link"])
+@pytest.mark.parametrize("name", [WEAK, "cart-pole", "three-link", "dynamometer"])
 def test_gymnasiums_own_checker_passes(name):
     bench = preset(name, {"sim.noise.position": 0.001})
     env = rig.make_env(bench, hold=5, vary=["joint.1.mass=0.1..0.2"])
