@@ -102,6 +102,8 @@ def choose_law(
     within = validation is None and len(whole_runs(windows)) < 2
     for k, rivals in enumerate(_ROUNDS):
         contest, winner, to_beat = [], None, least
+        if len(setup.zeroed) == 1 and (setup.moved or ZERO in kept):  # that is the run's own
+            offered.discard(OWN_ZERO)
         for terms in rivals:
             new = [term for term in terms if term in offered and term not in kept]
             if not new or {*kept, *new} in tried:
