@@ -4,6 +4,7 @@ Nothing uses fastmath, so every loop that calls the same kernel agrees bit for b
 """
 
 import enum
+import gc
 import hashlib
 import logging
 import os
@@ -13,14 +14,15 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
 import platformdirs
 from llvmlite import binding, ir
 from numba.core import caching, cgutils, codegen, compiler, event
-from numba.extending import intrinsic, overload, register_jitable
+from numba.core.typing import templates
+from numba.extending import intrinsic
 
 from rig._errors import PACKAGES
 
@@ -35,15 +37,32 @@ LAW_OPTIONS = _OPTIONS | {"_nrt": True}  # a law may make arrays
 class _Part(codegen.JITCodeLibrary):
     """The code of a function that only kernels call.
 
-    numba would optimise it and make its machine code, and again within each of its callers. This
-    leaves both to the kernel, which more than halves the time to compile.
+    numba would link it, optimise it and make its machine code, and again within each of its
+    callers. This leaves all three to the kernel, which then compiles in a third of the time.
     """
 
-    def _optimize_final_module(self) -> None:
+    def _optimize_functions(self, module: Any) -> None:
         pass
 
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """With all that it calls, each linked once."""
+        parts, others = [self], []
+        for part in parts:
+            for library in part._linking_libraries:
+                if library not in (known := parts if isinstance(library, _Part) else others):
+                    known.append(library)
+        whole = self._final_module.clone()
+        for part in parts[1:]:
+            whole.link_in(part._final_module, preserve=True)
+        for library in others:
+            whole.link_in(library._get_module_for_linking(), preserve=True)
+        for function in whole.functions:  # so that the linker merges copies, and drops the unused
+            if not function.is_declaration and function.linkage == binding.Linkage.external:
+                function.linkage = "linkonce_odr"
+        return whole
 
     def get_pointer_to_function(self, name: str) -> int:
         self._ensure_finalized()
@@ -57,6 +76,9 @@ class _Part(codegen.JITCodeLibrary):
 class _Whole(codegen.JITCodeLibrary):
     """A kernel's code. Its loops are over a few joints, so widening them only slows them down."""
 
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
     def _optimize_final_module(self) -> None:
         self._final_module.link_in(_counting_references())
         for name in _COUNTERS:
@@ -66,6 +88,9 @@ class _Whole(codegen.JITCodeLibrary):
         builder = binding.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)
 
+
+# numba spells out the arguments' types at each pass, and a tick's records run to pages.
+numba.types.Record.__repr__ = cache(numba.types.Record.__repr__)
 
 _COUNTERS = "NRT_incref", "NRT_decref"
 
@@ -101,29 +126,43 @@ PART = {"pipeline_class": _compiler_into(_Part), "no_cpython_wrapper": True}
 _KERNEL = {"pipeline_class": _compiler_into(_Whole), "no_cfunc_wrapper": False}
 
 
+def _register(function: F, body: Callable[..., Any], **options: Any) -> F:
+    """As numba's `overload`, which would compile `body` again for each kind of caller."""
+    usual: Any = templates.make_overload_template(
+        function, lambda *_, **__: body, options | PART, strict=False, inline="never"
+    )
+
+    class Once(usual):
+        def _get_impl(self, args: Any, kws: Any) -> Any:
+            key = self.context, tuple(args), tuple(kws.items())
+            return self._impl_cache.get(key) or self._build_impl(key, args, kws)
+
+    templates.infer(Once)
+    templates.infer_global(function, numba.types.Function(Once))
+    return function
+
+
 def jitable(function: F) -> F:
     """An equation: compiled where a kernel calls it, and plain Python anywhere else."""
-    return cast(F, register_jitable(**_OPTIONS, **PART)(function))
+    return _register(function, function, forceinline=False, **_OPTIONS)
 
 
 def inlined(function: F) -> F:
     """As `jitable`, and copied into its callers: faster in a hot loop, but slower to compile."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS, **PART)(function))
+    return _register(function, function, forceinline=True, **_OPTIONS)
 
 
 def allocating(function: F) -> F:
     """As `inlined`, for what only a law calls and which returns an array."""
-    return cast(F, register_jitable(forceinline=True, **LAW_OPTIONS, **PART)(function))
+    return _register(function, function, forceinline=True, **LAW_OPTIONS)
 
 
 def compiled_as(body: Callable[..., Any]) -> Callable[[F], F]:
     """For a function that Python and compiled code must do in different ways."""
 
     def register(function: F) -> F:
-        options = _OPTIONS | PART | {"forceinline": True}
-        overload(function, jit_options=options, strict=False)(lambda *_: body)
         vars(function)["compiled_as"] = body
-        return function
+        return _register(function, body, forceinline=True, **_OPTIONS)
 
     return register
 
@@ -333,4 +372,22 @@ class _Notice(event.Listener):
         pass
 
 
+class _NoCollection(event.Listener):
+    """Collecting garbage would take an eighth of a compile, and find little."""
+
+    depth, collecting = 0, False
+
+    def on_start(self, event: Any) -> None:
+        self.depth += 1
+        if self.depth == 1:
+            self.collecting = gc.isenabled()
+            gc.disable()
+
+    def on_end(self, event: Any) -> None:
+        self.depth -= 1
+        if self.depth == 0 and self.collecting:
+            gc.enable()
+
+
 event.register("numba:compile", _Notice())
+event.register("numba:compile", _NoCollection())
