@@ -54,7 +54,7 @@ def show_fits(label, rows):
     print(f"fit, {label}: {held.sum():.0f} of {held.size} intervals hold the truth: {met}")
 
 
-def main(rigs=20, first=500):
+def main(rigs=20, first=600):
     errors, held = ({name: [] for name in TARGETS} for _ in range(2))
     predictions, fits = [], {}
     print(f"{'error in %':<16}{''.join(f'{name[:15]:>17}' for name in TARGETS)}  prediction")
@@ -76,7 +76,9 @@ def main(rigs=20, first=500):
             held[name].append(bool(result) and abs(miss) <= result.interval)
             line += f"{100 * miss / hidden[name]:>+16.2f}{' ' if held[name][-1] else '*'}"
         predictions.append(prediction_error(bench, sheet))
-        print(f"{line}  {predictions[-1][0]:.4f} rad", flush=True)
+        print(f"{line}  {predictions[-1][0]:.4f} rad")
+        shown = (f"{100 * miss:.2f} ± {100 * width:.2f}" for miss, width in row)
+        print(f"{'':5}{'then fitted':<11}{''.join(f'{text:>17}' for text in shown)}", flush=True)
     print("* the stated 95 % interval does not hold the truth\n")
 
     for name, target in TARGETS.items():

@@ -26,6 +26,7 @@ LONGEST_DELAY = 0.03  # s
 _FEWEST = 60  # windows
 _GROUP = 0.6  # s over which residuals may be correlated
 _WIDEST_GAP = 0.12  # rad: ample for backlash and a bounce
+_EFFICIENCIES = 0.2, 1.5  # from a worm's, to well past what noise gives a direct drive
 _SURE = 3.0  # half-widths by which an optional effect must stand out to be kept
 # The method's own error at 95 %, as a share of the value.
 _ALLOWANCE = {"resistance": 0.002, "gain": 0.001, "efficiency": 0.002, "inertia": 0.005}
@@ -248,9 +249,11 @@ class Balance:
         """Weighted least squares, where windows that fit badly count for little."""
         free = self._free
         sizes = np.array([self._sizes[name] for name in free])
-        positive = ("gain", "resistance", "inertia", "efficiency", "stribeck")
-        floors = dict.fromkeys(positive, 1e-3) | {"lag": 0.0}
+        floors = dict.fromkeys(("gain", "resistance", "inertia", "stribeck"), 1e-3) | {"lag": 0.0}
+        # Gears that pass next to nothing would explain away the blows across a backlash.
+        floors["efficiency"], most = np.divide(_EFFICIENCIES, self._sizes["efficiency"])
         lowest = [floors.get(name, -np.inf) for name in free]
+        highest = [most if name == "efficiency" else np.inf for name in free]
 
         def constants(x: np.ndarray) -> Constants:
             return self.at | dict(zip(free, (x * sizes).tolist(), strict=True))
@@ -271,8 +274,8 @@ class Balance:
             noisy = min(noise / spread[0, 0] ** 2, 1.0)
             solved = least_squares(
                 weighted,
-                np.maximum(np.array([self.at[name] for name in free]) / sizes, lowest),
-                bounds=(lowest, np.inf),
+                np.clip(np.array([self.at[name] for name in free]) / sizes, lowest, highest),
+                bounds=(lowest, highest),
                 max_nfev=12,
                 ftol=1e-5,
             )

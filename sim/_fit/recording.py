@@ -15,6 +15,7 @@ from rig._log.run import Run
 from rig._model.parameters import describe
 from sim._fit.columns import EFFORTS, NONE, Columns, Layout, second_encoder
 from sim._fit.proposal import may_be_efforts, refusal
+from sim._replay.recorded import efforts
 
 Data = str | os.PathLike[str] | Run
 
@@ -107,6 +108,8 @@ def _from_log(run: Run, bench: Bench, name: str) -> Recording:
             effort[:, j] = run[f"tau_sent{j + 1}"] / gain
             if np.isnan(effort[:, j]).all() and measured in run:
                 effort[:, j] = run[measured]
+        if f"applied{j + 1}" in run:  # the law ran on the board, so the host only guessed
+            effort[:, j] = efforts(run, j)
     q = np.column_stack([run[f"q{j + 1}"] for j in range(n)])
     enabled = run["enabled"] if "enabled" in run else np.ones(len(run))
     # A fault may leave NaN in the last rows.
