@@ -12,7 +12,6 @@ from rig._errors import RigError
 from rig._file.bench import Bench
 from rig._log.reader import read_log
 from rig._log.run import Run
-from rig._model.parameters import describe
 from sim._fit.columns import EFFORTS, NONE, Columns, Layout, second_encoder
 from sim._fit.proposal import may_be_efforts, refusal
 from sim._replay.recorded import efforts
@@ -99,17 +98,12 @@ def _from_log(run: Run, bench: Bench, name: str) -> Recording:
         measured = f"current_measured{j + 1}"
         if drive and not bench.joint[j].motor:
             raise bench._error(f"joint.{j + 1}.motor", f"is missing, but {name} has one. Add it.")
-        if drive == "voltage":
-            effort[:, j] = run[f"voltage{j + 1}"]
-            if measured in run and np.isfinite(run[measured]).all():
-                current[j] = run[measured].copy()
-        elif drive:
-            gain = describe(logged).joint[j].gain if drive == "current" else 1.0
-            effort[:, j] = run[f"tau_sent{j + 1}"] / gain
-            if np.isnan(effort[:, j]).all() and measured in run:
-                effort[:, j] = run[measured]
-        if f"applied{j + 1}" in run:  # the law ran on the board, so the host only guessed
+        if drive:
             effort[:, j] = efforts(run, j)
+        if drive == "voltage" and measured in run and np.isfinite(run[measured]).all():
+            current[j] = run[measured].copy()
+        elif drive != "voltage" and np.isnan(effort[:, j]).all() and measured in run:
+            effort[:, j] = run[measured]
     q = np.column_stack([run[f"q{j + 1}"] for j in range(n)])
     enabled = run["enabled"] if "enabled" in run else np.ones(len(run))
     # A fault may leave NaN in the last rows.

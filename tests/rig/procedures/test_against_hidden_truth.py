@@ -7,7 +7,14 @@ import pytest
 import rig
 from rig._procedures.findings import from_logs
 from sim._twin.serve import twin_for
-from tests.support.actuators import QUICK, at_twin, gearmotor, prediction_error, truth
+from tests.support.actuators import (
+    QUICK,
+    at_twin,
+    gearmotor,
+    prediction_error,
+    truth,
+    unknown_actuator,
+)
 from tests.support.drives import KINDS
 from tests.support.rigs import build
 
@@ -171,3 +178,10 @@ def test_on_each_drive(kind):
     found, hidden = values(at_twin(bench, "speed", "response")), truth(bench)
     for name in ("inertia", "coulomb_friction"):
         assert found[name] == pytest.approx(hidden[name], rel=0.1)
+
+
+def test_blows_across_a_wide_backlash_are_not_taken_for_lossy_gears():
+    bench = unknown_actuator(502, True)
+    sheet = at_twin(bench, "speed", "torque", "response", "breakaway")
+    for name in ("gear_efficiency", "torque_constant"):
+        assert sheet.results[name].value == pytest.approx(truth(bench)[name], rel=0.02)
