@@ -16,7 +16,7 @@ _VAGUE = 0.5  # an interval past this share of a value, or of a size that matter
 _NUDGE = 1e-5
 # Shares of a value for the method's own error, which no scatter shows: its long steps, and the
 # blows across a backlash, which tell most on inertia and friction.
-_METHOD, _BLOWS, _BLOWS_ON_MECHANICS = 3e-4, 1e-3, 5e-3
+_METHOD, _BLOWS, _BLOWS_ON_MECHANICS = 3e-4, 2e-3, 0.012
 _UNITS = {
     "angle_zero": "rad",
     "gravity_torque": "N m",
