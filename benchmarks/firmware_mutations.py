@@ -101,7 +101,7 @@ class Mutations:
     """A pytest plugin."""
 
     def __init__(self, broken):
-        self.broken, self.caught, self.failure = broken, 0, None
+        self.broken, self.caught, self.failure, self.sound = broken, 0, None, set()
 
     def pytest_runtest_logreport(self, report):
         if report.failed or report.skipped:
@@ -115,22 +115,35 @@ class Mutations:
                 return item
         return None
 
+    def is_caught(self, name, what, text, items):
+        """By a test that passes once the source is whole again."""
+        path = sketch.SOURCES / name
+        whole = path.read_text()
+        path.write_text(text)
+        item = self.first_failure(items)
+        path.write_text(whole)
+        if item is None:
+            return False
+        if "did not build" in self.failure:
+            print(f"Not measured. It did not build: {name}: {what}", flush=True)
+            return False
+        if item not in self.sound and self.first_failure([item]):
+            print(f"Not measured. {item.nodeid} does not pass as it is.\n{self.failure}")
+            return False
+        self.sound.add(item)
+        self.caught += 1
+        return True
+
     def pytest_runtestloop(self, session):
-        if failed := self.first_failure(session.items):
-            print(f"Not measured. {failed.nodeid} does not pass as it is.\n{self.failure}")
-            return True
-        print(f"{len(session.items)} tests pass with nothing broken", flush=True)
-        for name, what, text, likely in self.broken:
-            path = sketch.SOURCES / name
-            intact = path.read_text()
-            path.write_text(text)
-            self.first_failure(sorted(session.items, key=lambda i: not re.search(likely, i.name)))
-            path.write_text(intact)
-            if self.failure and "did not build" not in self.failure:
-                self.caught += 1
-            else:
-                outcome = "did not build" if self.failure else "no test fails"
-                print(f"  {outcome}: {name}: {what}", flush=True)
+        left = []
+        for *mutant, likely in self.broken:
+            if not self.is_caught(*mutant, [i for i in session.items if re.search(likely, i.name)]):
+                print(f"  to be tried on every test: {mutant[0]}: {mutant[1]}", flush=True)
+                left.append(mutant)
+        print(f"  {self.caught} were caught by their likely tests", flush=True)
+        for mutant in left:
+            if not self.is_caught(*mutant, session.items):
+                print(f"  no test fails: {mutant[0]}: {mutant[1]}", flush=True)
         return True
 
 
@@ -144,7 +157,7 @@ def main(board, *words):
         sketch.SOURCES = shutil.copytree(sketch.SOURCES, Path(folder) / "firmware")
         toolchain.cache_folder = lambda: Path(folder) / "cache"
         quiet = ["-s", "-p", "no:terminal", "-p", "no:cacheprovider", "-p", "no:pytest-qt"]
-        options = ["-o", "addopts=--import-mode=importlib", "-k", CHOSEN[board]]
+        options = ["-o", "addopts=--import-mode=importlib", "-W", "ignore", "-k", CHOSEN[board]]
         pytest.main([*quiet, *options, *FILES], plugins=[plugin])
     met = verdict(plugin.caught == len(broken))
     print(f"{board}: broken checks that fail a test: {plugin.caught} of {len(broken)} {met}")

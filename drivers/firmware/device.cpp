@@ -40,7 +40,9 @@ uint32_t tick = 0;
 int16_t readings[board::ANALOG_INPUTS];
 
 // These fold to constants on a board that offers nothing, which then carries none of that code.
-INLINE bool extended() { return EXTENDED && shape.extended; }
+INLINE wire::Shape shape_in_use() {
+  return EXTENDED ? shape : wire::Shape{1, 0, wire::SLOTS, shape.indexes, 0, 0, 0};
+}
 INLINE bool has_springs() { return board::IS_FAST && shape.applied; }
 
 void send_identity(uint16_t serial) {
@@ -69,6 +71,7 @@ void reply(uint16_t serial, uint8_t result, uint32_t value = 0) {
 }
 
 void send_state() {
+  const wire::Shape shape = shape_in_use();
   wire::State state;
   state.kind = Kind::State;
   state.tick = tick;
@@ -84,7 +87,7 @@ void send_state() {
     state.encoder_errors += encoders[i].errors;
     if (has_springs()) springs[i].take_means(steps_per_tick, state.applied[i], state.measured[i]);
   }
-  if (extended()) sensors::take(state.reading);
+  if (shape.channels) sensors::take(state.reading);
   const uint8_t status = safety::fault() | (safety::armed() ? wire::ARMED : 0);
   state.status = status | limited << wire::FIRST_LIMITED;
   state.extended_status = status | limited << wire::FIRST_LIMITED_EXTENDED;
@@ -190,6 +193,7 @@ void serve(host::Reader body) {
 bool applies(uint16_t answers) { return safety::fresh(answers, tick) && safety::armed(); }
 
 void receive(uint8_t size) {
+  const wire::Shape shape = shape_in_use();
   host::Reader reader(decoder.message, size);
   const uint8_t kind = decoder.message[0];
   if (kind == Kind::Command) {

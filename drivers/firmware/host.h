@@ -25,7 +25,7 @@ class Reader {
   }
 
   // Whether the message was just as long as its fields.
-  bool exact() const { return left_ == 0; }
+  INLINE bool exact() const { return left_ == 0; }
 
   template <class Message>
   INLINE bool take(Message& message, const wire::Shape& shape) {
@@ -42,14 +42,14 @@ class Reader {
 class Writer {
  public:
   INLINE void operator()(const void* field, uint8_t size) {
-    memcpy(end_, field, size);
+    if (size) memcpy(end_, field, size);
     end_ += size;
   }
 
-  uint8_t frame_size() const { return end_ - (bytes_ + 2) + framing::OVERHEAD; }
+  INLINE uint8_t frame_size() const { return end_ - (bytes_ + 2) + framing::OVERHEAD; }
 
   // A zero before it ends whatever a bootloader or a restart left on the line.
-  void send(bool after_zero) {
+  INLINE void send(bool after_zero) {
     bytes_[0] = 0;
     framing::encode(bytes_ + 1, frame_size() - framing::OVERHEAD);
     board::write(bytes_ + !after_zero, frame_size() + after_zero);

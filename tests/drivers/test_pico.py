@@ -104,7 +104,7 @@ def test_a_host_that_knows_only_two_joints_leaves_the_others_off():
     driver._choose_units = lambda _, identity: Integers(driver.bench, identity.features)
     driver.connect()
     driver.arm([0.0, 0.0])
-    for _ in range(9):
+    for _ in range(12):
         twin.chip.skip_edge(2)
         drive(driver, PUSH, 1)
     assert volts(twin) == pytest.approx([*PUSH, 0, 0], abs=0.01)
