@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from drivers import _board_sensors
 from drivers._boot import wait_for_sketch
@@ -18,7 +18,7 @@ from rig._safety.faults import Fault
 
 _STATE = int(Kind.STATE)
 _HALF = wire.TICKS // 2
-_WAIT = 1.5  # periods that `read` waits
+WAIT = 1.5  # periods that `read` waits
 _IDLE = 0.1  # s without a read, after which the port's buffer may hold only old states
 _TRIES = 5
 
@@ -68,7 +68,8 @@ class Native(Driver):
         self._period, watchdog, self._tick = handshake.configure(
             requests, self.bench, self._units.layout, self._units.index
         )
-        self._feed = requests.deframer.feed
+        self._deframer = requests.deframer
+        self._unread = b""  # taken from the link by the compiled exchange, which passed them on
         self._status = 0
         self._held: list[Sample] = []  # read while arming, and not yet handed on
         self._read_at = self.clock.now()
@@ -112,7 +113,7 @@ class Native(Driver):
         if not self._armed and now - self._read_at > _IDLE + 2 * self._period:
             self._ask(Kind.STOP)  # whatever follows its answer is new
             now = self.clock.now()
-        deadline = now + (_WAIT if self.paces else FOLLOWERS_WAIT) * self._period
+        deadline = now + (WAIT if self.paces else FOLLOWERS_WAIT) * self._period
         samples = self._receive(deadline)
         while not samples and self._read_at < deadline:
             samples = self._receive(deadline)
@@ -180,11 +181,11 @@ class Native(Driver):
 
     def _receive(self, deadline: float, armed_only: bool = False) -> list[Sample]:
         """Read the link once, and return a sample for each state newer than the last."""
-        data = self.link.read(deadline)
+        data, self._unread = self._unread or self.link.read(deadline), b""
         now = self._read_at = self.clock.now()
-        units, sent, samples = self._units, self._sent, []
+        units, samples = self._units, []
         layout = units.layout.state
-        for message in self._feed(data):
+        for message in self._deframer.feed(data):
             if message[0] != _STATE or len(message) != layout.size:
                 assert self._requests is not None
                 self._requests.overhear(message)
@@ -193,16 +194,25 @@ class Native(Driver):
             ahead = (state[1] - self._tick) % wire.TICKS
             if not 0 < ahead < _HALF:
                 continue
-            tick = self._tick = self._tick + ahead
+            self._heard(tick := self._tick + ahead, state[2], now)
             self._status = state[3]
-            if (asked := sent[state[2]]) is not None:
-                self._delay, sent[state[2]] = now - asked, None
-            sent[tick & 0xFF] = None
             if state[3] & wire.ARMED or not armed_only:
                 samples.append(units.sample(tick * self._period, state, self._delay))
         if not samples:
             self._check_restart()
         return samples
+
+    def _heard(self, tick: int, answered: int, now: float) -> None:
+        """Note a state, and time the link by the command that it names."""
+        self._tick, sent = tick, self._sent
+        if (asked := sent[answered]) is not None:
+            self._delay, sent[answered] = now - asked, None
+        sent[tick & 0xFF] = None
+
+    def _exchange(self, *run: Any) -> Any:
+        from drivers._native_exchange import exchange_for  # the window reads our keys without numba
+
+        return exchange_for(*run)
 
     def _check_restart(self) -> None:
         if self._requests is None or not (cause := self._requests.restart):
