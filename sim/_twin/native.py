@@ -83,6 +83,9 @@ class NativeTwin(Twin):
             readings += [self._applied(i) for i in self._served]
         return frame(self._layout.state.pack(*head, *positions, *readings))
 
+    def _has_command(self) -> bool:
+        return self._armed and self._age == 0
+
     def _boot(self, reset_cause: int) -> None:
         self._reset_cause = reset_cause
         self._deframer = Deframer()

@@ -69,12 +69,17 @@ def serve(
                     ports.pop(cable).close()
             _listen(ports, deadline)
             first.sent = tick()
+            RealClock().sleep_until(deadline)  # if it was worked out early
             for cable in cables:
                 if (data := cable.take()) and cable in ports:
                     ports[cable].write(data)
 
 
 def _listen(ports: dict[Cable, Port], deadline: float) -> None:
+    """Until the deadline, or until a lone twin has the command for its next tick.
+
+    The plant's work is then done before the state is due, and does not make it late.
+    """
     if not ports:
         RealClock().sleep_until(deadline)
         return
@@ -88,6 +93,8 @@ def _listen(ports: dict[Cable, Port], deadline: float) -> None:
             heard |= bool(data := port.read(wait))
             if data and (reply := cable.twin.receive(data)):
                 port.write(reply)
+            if len(ports) == 1 and cable.twin._has_command():
+                return
         if remaining <= 0 or (not heard and time.perf_counter() >= deadline):
             return
 

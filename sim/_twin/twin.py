@@ -75,6 +75,10 @@ class Twin:
     def close(self) -> None:
         """Let go of whatever the twin holds."""
 
+    def _has_command(self) -> bool:
+        """Whether the host has answered its newest state, so that `tick` need not wait."""
+        return False
+
 
 class Cable:
     """A twin, and what it has sent that its host has not yet taken."""
