@@ -1,5 +1,6 @@
 """The peer for every real-time figure: a loop that only answers, over a pseudo-terminal."""
 
+import contextlib
 import os
 import select
 import statistics
@@ -29,6 +30,7 @@ class Figures(NamedTuple):
 def device(port, period):
     """Sends a sample a period, and keeps time as the twin does, until it is sent a "q"."""
     timing = Timing(period)
+    os.set_blocking(port, False)
     with real_time():
         deadline = time.perf_counter()
         while True:
@@ -37,7 +39,8 @@ def device(port, period):
                 if b"q" in os.read(port, 4096):
                     return timing.error_p99()
             timing.written(time.perf_counter())
-            os.write(port, SAMPLE)
+            with contextlib.suppress(BlockingIOError):  # nobody is reading
+                os.write(port, SAMPLE)
 
 
 def measure_echo(seconds, period):
@@ -59,7 +62,7 @@ def measure_echo(seconds, period):
                 reads.append(sampled - woke)
                 writes.append(written - sampled)
             processor = 1e6 * (time.thread_time() - began) / len(writes)
-        os.write(ours, b"q")
+            os.write(ours, b"q")
         device_error = float(child.stdout.read())
     os.close(ours)
     os.close(theirs)

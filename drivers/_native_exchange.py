@@ -30,6 +30,7 @@ _FAR = wire.COUNTS // 4  # counts within this of 0 need no unwrapping
 _STATE, _COMMAND = int(wire.Kind.STATE), int(wire.Kind.COMMAND)
 _TICK, _ANSWERED, _STATUS = 1, 5, 6  # the bytes at which these begin, in a state
 _EFFORTS = 3  # and in a command
+_SEND, _TRIPPED, _UNUSUAL = range(3)  # what came of some bytes. With the last, no tick was made
 
 
 class _Field(Record):
@@ -130,13 +131,14 @@ def _measure(plan: _Plan, s: Tick, flat: Array, state: Array) -> bool:
 @kernel
 def _answer(
     plans: Array, ticks: Array, knots: Array, flat: Array, state: Array, command: Array, data: bytes
-) -> bool:
-    """False, with no tick made, if `data` is not the usual state."""
+) -> int:
     plan: _Plan = plans[0]
     s: Tick = ticks[0]
     if not (_unstuff(data, state) and _measure(plan, s, flat, state)):
-        return False
+        return _UNUSUAL
     call(plan.code, (ticks, knots))
+    if s.latch.trip:
+        return _TRIPPED
     for k in range(len(command)):
         command[k] = 0
     _put(command, 0, _EFFORTS, _COMMAND | (plan.tick & 0xFFFF) << 8)
@@ -148,7 +150,7 @@ def _answer(
             steps = max(-wire.FULL_DUTY, min(wire.FULL_DUTY, int(effort * plan.steps[j])))
             _put(command, _EFFORTS + 2 * j, 2, steps)
     _stuff(command)
-    return True
+    return _SEND
 
 
 def _fields(units: Units, s: Tick) -> list[tuple[int, int, float, float]] | None:
@@ -211,14 +213,15 @@ class NativeExchange(DriverExchange):
         layout = driver._units.layout
         # A frame has a byte before its message, and a CRC and a zero after it.
         self._state = np.zeros(layout.state.size + 4, np.uint8)
-        self._command = np.zeros(layout.command.size + 4, np.uint8)
+        self._command = bytearray(layout.command.size + 4)
         plan.code = tick.address(ticker.records.array, ticker.knots)
         self._in_step, self._extra = False, ticker.extra.data
         self._bind()
 
     def _bind(self) -> None:
         s, self._knots = self._ticker.records, self._ticker.knots
-        given = self._plan.array, s.array, self._knots, s.flat, self._state, self._command
+        frames = self._state, np.frombuffer(self._command, np.uint8)
+        given = self._plan.array, s.array, self._knots, s.flat, *frames
         self._answer = _answer.bind(*given, then=(b"",))
 
     def advance(self) -> None:
@@ -236,17 +239,17 @@ class NativeExchange(DriverExchange):
         link, now, answer, command = driver.link, self._now, self._answer, self._command
         data = link.read(now() + WAIT * driver._period)
         sampled = now()
-        if not answer(data):
-            driver._unread = data
-            return self._advance_in_python()
-        written = None
-        if not self._latch.trip:
-            link.write(command.tobytes())
+        if (outcome := answer(data)) == _SEND:
+            link.write(bytes(command))
             written = now()
             time.interval, time.latency = self.timing.written(written), written - sampled
+        elif outcome == _UNUSUAL:
+            driver._unread = data
+            return self._advance_in_python()
         self.sampled = driver._read_at = sampled
         driver._heard(due, plan.answered, sampled)
-        self._latest, self._extra[0], driver._sent[due & 0xFF] = latest, driver._delay, written
+        driver._sent[due & 0xFF] = written if outcome == _SEND else None
+        self._latest, self._extra[0] = latest, driver._delay
         return self._record()
 
     def _advance_in_python(self) -> None:
