@@ -10,15 +10,15 @@ from functools import partial
 
 from benchmarks.targets import verdict
 from sim._firmware.twin import FirmwareTwin
+from tests.support.native import PICO
 from tests.support.springs import DAMPING, decays, over_the_link, simulated, tapped
 
 SOFT, STIFF = 1.0, 100.0  # N m/rad
 SECONDS = 2.0
 
 
-def stiffest(run, on_board, changes=None, precision=1.02):
-    low, high = SOFT, STIFF
-    while high > precision * low:
+def stiffest(run, on_board, changes=None, low=SOFT, high=STIFF):
+    while high > 1.025 * low:
         middle = (low * high) ** 0.5
         holds = decays(run(tapped(middle, on_board, changes), SECONDS))
         low, high = (middle, high) if holds else (low, middle)
@@ -26,7 +26,8 @@ def stiffest(run, on_board, changes=None, precision=1.02):
 
 
 def compare(label, run, predicted, changes=None):
-    host, board = (stiffest(run, on_board, changes) for on_board in (False, True))
+    """It looks within a factor of 2 of each prediction, so a result at that edge is a miss."""
+    host, board = (stiffest(run, bool(k), changes, x / 2, 2 * x) for k, x in enumerate(predicted))
     errors = [
         100 * (ours / found - 1) for ours, found in zip(predicted, (host, board), strict=True)
     ]
@@ -43,9 +44,7 @@ def main():
     print(f"Simulated, at {DAMPING} N m s/rad: {predicted[0]:.3g} and {predicted[1]:.3g} N m/rad")
     compare("Twin", over_the_link, predicted)
     if "--firmware" in sys.argv:
-        compare(
-            "Pico", partial(over_the_link, twin=FirmwareTwin), predicted, {"driver.board": "pico"}
-        )
+        compare("Pico", partial(over_the_link, twin=FirmwareTwin), predicted, PICO)
 
 
 if __name__ == "__main__":

@@ -242,7 +242,7 @@ class Polled(Driver):
             joint = self.bench.joint[j]
             if joint.motor and joint.motor.sign != joint.encoder.sign:
                 problem = f"differs from encoder.sign, but a {self._name} has one direction."
-                raise self.bench._error(f"joint.{j + 1}.motor.sign", f"{problem} Run `rig check`.")
+                raise self.bench._error(f"joint.{j + 1}.motor.sign", f"{problem} Make them equal.")
 
     def _until(self, done: Callable[[], bool]) -> None:
         """Repeat an exchange until the drive gets there. It raises at the deadline."""

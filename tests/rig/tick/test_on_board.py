@@ -10,6 +10,7 @@ from sim._replay.motion import predicted
 from sim._twin.lockstep import LockStep
 from sim._twin.serve import twin_for
 from tests.support.drives import bench_for
+from tests.support.native import firmware
 from tests.support.rigs import preset
 from tests.support.springs import DAMPING, decays, over_the_link, simulated, tapped
 
@@ -184,3 +185,9 @@ def test_a_users_law_names_its_gains():
 def test_what_cannot_be_done_is_refused_offline_too(changes, words):
     with pytest.raises(rig.RigError, match=words):
         rig.simulate(preset("pendulum", changes), duration=0.1)
+
+
+def test_an_eight_bit_board_refuses():
+    link = LockStep(firmware())
+    with pytest.raises(rig.RigError, match="cannot close a spring's loop"):
+        Connection(link.twin.bench.replace(ON), link=link, clock=link)
