@@ -30,6 +30,7 @@ SUITE = {
     "load_motor": ["load_motor"],
     "mutations": ["mutations"],
     "identification": ["identification"],
+    "dynamometer": ["dynamometer"],
     "fit": ["fit"],
     "mistakes": ["mistakes"],
     "sweep": ["sweep"],

@@ -31,6 +31,7 @@ def curves(plots: Sequence[Plot], units: Units) -> Figure:
 
 def _draw(plot: Plot, axes: Axes, units: Units) -> None:
     (x_label, x_size), (y_label, y_size) = units.of_axis(plot.x), units.of_axis(plot.y)
+    colours: dict[str, str] = {}
     for name, (x, y) in plot.series.items():
         x, y, legend = x / x_size, y / y_size, name if len(plot.series) > 1 else None
         if plot.shades:
@@ -39,7 +40,10 @@ def _draw(plot: Plot, axes: Axes, units: Units) -> None:
             axes.bar(x, y, width=max(0.8, np.ptp(x) / 120), label=legend and literal(legend))
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         elif name in plot.points:
-            axes.plot(x, y, "o", markersize=3.5, label=legend and literal(legend))
+            (dots,) = axes.plot(x, y, "o", markersize=3.5, label=legend and literal(legend))
+            colours[f"{name}, fitted"] = str(dots.get_color())
+        elif name in colours:
+            trace(axes, x, y, color=colours[name])
         else:
             trace(axes, x, y, legend, linewidth=1.3)
     if plot.log:

@@ -1,5 +1,6 @@
 """The measured datasheet: a page of headline figures and curves, and then the detail."""
 
+import itertools
 from pathlib import Path
 
 from gui._report.curves import curves
@@ -9,7 +10,8 @@ from rig._procedures.display import sentence, title_of
 
 # What a buyer of an actuator looks for, the foremost first.
 _HEADLINES = (
-    "stall_torque no_load_speed peak_power map_peak_efficiency peak_efficiency torque_constant "
+    "curve_voltage stall_torque no_load_speed "
+    "peak_power motoring_efficiency peak_efficiency torque_constant "
     "resistance inertia backlash continuous_current torque_bandwidth cogging_torque "
     "backdrive_torque gear_efficiency coulomb_friction back_emf_constant peak_torque torque_ripple "
     "inductance breakaway_torque"
@@ -98,6 +100,6 @@ def _section(finding: Finding, sheet: Datasheet) -> Section:
     if finding.results:
         parts.append(Table([], [_cells(result, sheet) for result in finding.results]))
     parts += finding.notes
-    if finding.plots:
-        parts.append(curves(finding.plots, sheet.units))
+    for _, alike in itertools.groupby(finding.plots, key=lambda plot: plot.log):
+        parts.append(curves(list(alike), sheet.units))
     return Section(f"{title_of(finding.test)} test", parts)

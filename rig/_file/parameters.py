@@ -22,7 +22,7 @@ class Parameter:
     min: float | None = None
     max: float | None = None
     doc: str = ""
-    size: int | Literal["space"] | None = None  # of an array that is not one value a joint
+    size: int | Literal["space", "any"] | None = None  # of an array that is not one value a joint
     annotation: Any = None
     users: bool = False  # declared in a user's class
 
@@ -63,7 +63,7 @@ def parameter(
     return Parameter(default, unit, min, max, doc)
 
 
-def vector(size: int | Literal["space"], default: Any = ..., **details: Any) -> Any:
+def vector(size: int | Literal["space", "any"], default: Any = ..., **details: Any) -> Any:
     """A parameter that has `size` values, however many joints there are."""
     return Parameter(default, size=size, **details)
 
@@ -189,7 +189,7 @@ def _schema(kind: type, lists: frozenset[str], free: tuple[tuple[str, int], ...]
             )
             fields[name] = (Any, rule)
         elif p.numeric:
-            size: int | Literal["joints", "space"] | None = None
+            size: int | Literal["joints", "space", "any"] | None = None
             if p.array or name in lists:
                 size = p.size or "joints"
             fields[name] = (Any, key(p.default, p.unit, least=p.min, most=p.max, size=size))

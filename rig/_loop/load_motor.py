@@ -59,6 +59,15 @@ class LoadMotor:
         load = self._load
         load.task, load.target, load.ramp = HOLDS_TORQUE, torque, 0.0
 
+    def expect(self, change: float) -> None:
+        """Warn the speed loop that the joint's torque changes by so much, unknown to the model."""
+        self._load.integral -= change
+
+    @property
+    def settling_rate(self) -> float:
+        """1/s at which an error in the speed that it holds dies away."""
+        return self.bandwidth * self._direct / (2 * self._whole)
+
     @property
     def torque_range(self) -> tuple[float, float]:
         """What its limits allow at this tick."""

@@ -14,7 +14,9 @@ from rig._procedures.procedure import Procedure
 from rig._procedures.shaft import EFFORT_UNITS
 
 _FREE = ("speed", "torque", "response", "breakaway", "envelope", "swing", "endurance")
-BUILT_IN = (*_FREE, "resistance", "backlash", "heat")
+_PLAIN = (*_FREE, "resistance", "backlash", "heat")
+_DYNAMOMETER = ("map", "curve", "ripple", "backdrive", "torque-response")
+BUILT_IN = (*_PLAIN, *_DYNAMOMETER, "calibrate")
 
 
 def installed() -> dict[str, type[Procedure]]:
@@ -34,9 +36,12 @@ def choose_tests(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Procedur
     """The named tests, or else the rig file's, with the limits that apply to them."""
     if bench.measure.joint > len(bench.joint):
         raise bench._error("measure.joint", f"must be from 1 to {len(bench.joint)}.")
+    if bench.load_motor and bench.load_motor.emulate:
+        problem = "makes the tests measure a link that is not there. Pass --set load_motor.emulate="
+        raise bench._error("load_motor.emulate", f"{problem}false, and describe what really turns.")
     hanging(bench)  # which refuses a rig that would fall out of its travel
     known, listed = installed(), dict[str, type[Procedure]]()
-    usual = [name for name in BUILT_IN if not known[name]._long]
+    usual = _DYNAMOMETER if _loaded(bench) else [name for name in _PLAIN if not known[name]._long]
     for name in bench.measure.tests or usual:
         listed |= _named(bench, name, known, "measure.tests")
     wanted = {} if names else listed
@@ -44,6 +49,8 @@ def choose_tests(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Procedur
         file, colon, label = name.rpartition(":")  # typed here, a file is found from here too
         name = f"{Path(file).resolve()}:{label}" if colon and Path(file).is_file() else name
         wanted |= _named(bench, name, known, "TEST")
+    if "calibrate" in wanted and len(wanted) > 1:
+        raise RigError("Run calibrate by itself, and then the tests with the rig file it writes.")
     known |= listed | wanted
     tables = {plain(name): table for name, table in (bench.measure.model_extra or {}).items()}
     for name in set(tables) - {plain(name) for name in known}:
@@ -63,11 +70,15 @@ def choose_tests(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Procedur
     return {name: tests[name] for name in wanted}, limits
 
 
+def _loaded(bench: Bench) -> bool:
+    return bool(bench.load_motor and bench.load_motor.joint == bench.measure.joint)
+
+
 def _named(
     bench: Bench, name: str, known: dict[str, type[Procedure]], where: str
 ) -> dict[str, type[Procedure]]:
     if plain(name) == "all":
-        return {each: known[each] for each in BUILT_IN}
+        return {each: known[each] for each in (*_PLAIN, *_DYNAMOMETER * _loaded(bench))}
     if ".py" in name:
         try:
             kind = find(bench, "procedure", Procedure, name)

@@ -4,12 +4,15 @@ Tests share their runs: friction needs the gears' efficiency, for one, and that 
 under gravity. So each result is worked out from all the runs that bear on it.
 """
 
+import math
 from collections.abc import Collection
 from functools import cached_property
 
 from rig._file.bench import Bench
+from rig._file.sensor import Sensor
 from rig._log.run import Run
 from rig._procedures.balance import Balance
+from rig._procedures.dynamometer.stand import Gains
 from rig._procedures.motion import Motion, Skip
 from rig._procedures.rough import roughly
 from rig._procedures.shaft import EFFORT_UNITS, Rough, Shaft
@@ -17,8 +20,15 @@ from rig._procedures.statistics import Value
 from rig._procedures.steps import Steps, against_cell
 from rig._procedures.trace import Trace
 
-PROBES = ("nudges", "limbering")
+_FIRST_MOVES = ("nudges", "limbering")
+PROBES = (*_FIRST_MOVES, "coupling")
 _STEADY = ("limbering", "speed", "torque", "response")  # the runs that suit the balance
+
+
+def torque_sensor_of(bench: Bench) -> Sensor | None:
+    """The tested joint's. One in the coupling to a load motor is the best."""
+    torques = [s for s in bench.sensor if s.kind == "torque" and s.joint == bench.measure.joint]
+    return max(torques, key=lambda s: s.on == "load", default=None)
 
 
 class Evidence:
@@ -30,8 +40,16 @@ class Evidence:
         self.effort_unit = self.unit(EFFORT_UNITS[self.mode])
         self.traces: dict[str, Trace] = {}
         self._channels = channels
-        torques = [s for s in bench.sensor if s.kind == "torque" and s.joint == self.joint + 1]
-        self.torque_sensor = next((s.name for s in torques if s.on == "load"), None)
+        self.loaded = bool(bench.load_motor and bench.load_motor.joint == self.joint + 1)
+        self.gains: Gains | None = None  # once a dynamometer's first moves are made
+        sensor = torque_sensor_of(bench)
+        self.torque_sensor, self.in_coupling = (
+            sensor and sensor.name,
+            sensor and sensor.on == "load",
+        )
+        self.most_sensed = (sensor and sensor.limit) or math.inf  # of torque
+        supplies = [s.name for s in bench.sensor if s.kind == "voltage" and s.joint is None]
+        self.supply = next((name for name in (*supplies, "supply") if name in channels), None)
 
     def unit(self, template: str) -> str:
         return self.bench._unit(template, self.joint)
@@ -45,6 +63,22 @@ class Evidence:
         """A now, or 0 with no sensor."""
         channel = self.channel("current_measured")
         return shaft[channel] if channel else 0.0
+
+    def thermometers(self, max_temperature: float) -> list[tuple[str, float, float]]:
+        """Each channel of a winding's temperature, with its ambient and its limit in °C.
+
+        `max_temperature` is the limit of a motor that has none of its own.
+        """
+        n, load = self.joint + 1, self.bench.load_motor
+        own = [s.name for s in self.bench.sensor if s.kind == "temperature" and s.joint == n]
+        motors = [(self.motor, [*own, f"temperature{n}", f"temperature_estimate{n}"])]
+        motors += [(load and load.motor, ["load_temperature", "load_temperature_estimate"])]
+        return [
+            (name, motor.ambient_temperature, motor.max_temperature or max_temperature)
+            for motor, names in motors
+            for name in names
+            if motor and name in self._channels
+        ]
 
     def ramp(self, shaft: Shaft, share: float) -> Motion:
         """Ramp up gently to a share of the cap, or of the rated current, and return that effort."""
@@ -65,7 +99,7 @@ class Evidence:
 
     @cached_property
     def rough(self) -> Rough | None:
-        names = (*reversed(PROBES), *_STEADY)  # a report may be given no log of the probes
+        names = (*reversed(_FIRST_MOVES), *_STEADY)  # a report may be given no log of the probes
         trace = next((x for n in names if (x := self.traces.get(n)) and not x.clamped), None)
         return roughly(trace, self.joint) if trace else None
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 from rig._errors import RigError
 from rig._file.plugins import configure, user_failure
@@ -17,22 +18,33 @@ from rig._procedures.procedure import Procedure
 from rig._procedures.script import ABANDONED
 
 # Sizes and losses. Noise may put the estimate of a small one below 0, where it cannot be.
-_NEVER_NEGATIVE = ("dead_band", "backlash", "_friction", "_loss", "stribeck_rise", "delay")
+_NEVER_NEGATIVE: tuple[str, ...] = (
+    "dead_band",
+    "backlash",
+    "_friction",
+    "_loss",
+    "stribeck_rise",
+    "delay",
+)
+_NEVER_NEGATIVE += ("backdrive_torque", "backdrive_damping", "no_load_current")
 
 
-def analysed(name: str, test: Procedure, run: Run, units: Units) -> Finding:
+def analysed(name: str, test: Procedure, run: Run | None, units: Units) -> Finding:
     """One test's mistake costs no other test its results."""
-    log = str(run.path) if run.path else None
+    log = str(run.path) if run and run.path else None
     try:
         results = []
-        for label, given in test.analyse(run).items():
+        for label, given in test.analyse(cast(Run, run)).items():
             if label not in test.gives:
                 raise RigError(f"add '{label}' and its unit to {type(test).__name__}.gives.")
             value, interval = map(float, given if isinstance(given, tuple) else (given, 0))
             if not math.isfinite(value + interval):
                 test.note(f"The data do not determine {label}.")
                 continue
-            unit, estimated = unit_of(run.bench, test.gives[label]), label in test._estimates
+            unit, estimated = (
+                unit_of(test._evidence.bench, test.gives[label]),
+                label in test._estimates,
+            )
             interval = abs(interval)
             if abs(value) < finest(unit) or (value < 0 and label.endswith(_NEVER_NEGATIVE)):
                 value, interval = 0.0, max(interval, -value)
@@ -69,13 +81,14 @@ def from_logs(runs: Sequence[Run]) -> Datasheet:
     for run in whole.values():
         evidence.add(run)
     findings = []
+    tables = {plain(name): table for name, table in (bench.measure.model_extra or {}).items()}
     for name in [*(n for n in known if n in by_name), *sorted(set(by_name) - {*known, *PROBES})]:
         if name not in known or name not in whole:
             reason = "its run was cut short." if name in known else "its class is not installed."
             findings.append(Finding(name, "skipped", reason))
             continue
         test = known[name]()
-        configure(test, bench, f"measure.{name}", (bench.measure.model_extra or {}).get(name, {}))
+        configure(test, bench, f"measure.{name}", tables.get(plain(name), {}))
         test._join(evidence)
         test._check()
         findings.append(analysed(name, test, whole[name], shown))

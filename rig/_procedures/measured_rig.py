@@ -10,6 +10,7 @@ from rig._file.edit import edited, relocated
 from rig._model.along import terms
 from rig._model.parameters import describe
 from rig._procedures.datasheet import Datasheet
+from rig._procedures.evidence import torque_sensor_of
 
 _KEYS = {
     "resistance": "motor.resistance",
@@ -85,4 +86,14 @@ def measured_keys(sheet: Datasheet) -> dict[str, float | None]:
                 keys[key], excess = new, excess - (new - value) * scale
     found = {f"joint.{j + 1}.{key}": value for key, value in keys.items()}
     found |= {"sim.delay": values["delay"]} if "delay" in values else {}
-    return {key: value and float(f"{value:.4g}") for key, value in found.items()}
+    rounded = {key: value and float(f"{value:.4g}") for key, value in found.items()}
+    return rounded | _calibrated(sheet)
+
+
+def _calibrated(sheet: Datasheet) -> dict[str, float | None]:
+    gain, sensor = sheet.results.get("sensor_gain"), torque_sensor_of(sheet.bench)
+    if not (gain and sensor):
+        return {}
+    path = f"sensor.{sheet.bench.sensor.index(sensor) + 1}"
+    old = {"scale": sensor.scale, "offset": sensor.offset}
+    return {f"{path}.{key}": float(f"{x / gain.value:.6g}") for key, x in old.items() if x}

@@ -43,7 +43,8 @@ class Procedure(Configurable, contract=True):
     gives: ClassVar[Mapping[str, str]] = {}
 
     _long: ClassVar[bool] = False  # it runs only when it is named
-    _loaded: ClassVar[bool] = False  # it needs a load motor
+    _loaded: ClassVar[bool] = False  # it is one of the dynamometer's
+    _uses_law: ClassVar[bool] = False  # for some of its run, the rig file's law is in charge
     _estimates: frozenset[str] = frozenset()  # results that lean on a model or an extrapolation
 
     def drive(self, shaft: "Shaft") -> Motion:

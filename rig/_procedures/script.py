@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from rig._control.controller import Controller, Reference, State, signal
+from rig._control.law import Law, controller_for, given
 from rig._control.model import Model
+from rig._errors import RigError
 from rig._loop.ticker import Ticker
 from rig._model.parameters import PASSIVE, JointParameters
 from rig._procedures.motion import Skip
 from rig._procedures.procedure import Procedure
 from rig._procedures.shaft import Shaft
+from rig._roles import A_REF, Q_REF, TAU_REF, V_REF, Q
 
 ABANDONED = -1  # the last phase of a run that its procedure skipped
 TURNED = "the shaft turned. Clamp the output, and run this test again."
@@ -48,8 +51,14 @@ class Script(Controller):
         self._reference, values = ticker.records.reference, ticker.records.flat
         places = dict(zip((c.name for c in ticker.channels), ticker.columns.tolist(), strict=True))
         self._shaft._read = lambda name: values.item(places[name])
+        self._shaft._load, self._records = ticker.load, ticker.records
+        self._law_started = False
+        if self._procedure._uses_law:
+            self._shaft._law = _holding_law(ticker)
 
     def start(self, state: State, reference: Reference, model: Model) -> None:
+        if self._shaft._load:  # a run begins with what the rig file has it hold
+            self._shaft._load.hold_torque(0.0)
         self._motion = self._procedure.drive(self._shaft)
         self._posture = state.q
         self._request = np.zeros(len(state.q))
@@ -75,10 +84,26 @@ class Script(Controller):
         self.effort = effort = shaft._bounded(effort) if math.isfinite(effort) else effort
         self.phase = shaft.phase
         self._reference.q[j] = shaft.q if math.isnan(shaft._target) else shaft._target
+        law = shaft._law if shaft._under_law and not self._finished else None
+        if shaft._law:
+            self._records.settings.wants_voltage = (law or self)._output != "torque"
+        if law:
+            return self._ask(law, model)
         if len(state.q) > 1:
             self._request = self._hold(state, model)
         self._request[j] = effort * self._gain
         return self._request
+
+    def _ask(self, law: Controller, model: Model) -> Any:
+        """The law's request, to stay where the rig was when it took over."""
+        rows = self._records.interface.given
+        if starting := not self._law_started:
+            self._law_started, self._posture = True, rows[Q].copy()
+        rows[[V_REF, A_REF, TAU_REF]] = 0.0
+        rows[Q_REF] = self._reference.q[:] = self._posture
+        if starting:
+            law.start(*given(model), model)
+        return law.step(*given(model), model)
 
     def _hold(self, state: State, model: Model) -> np.ndarray:
         """What keeps each joint where it began. One with unknown constants is left loose."""
@@ -86,3 +111,16 @@ class Script(Controller):
         pull = rate * (rate * (self._posture - state.q) - 1.7 * state.v)
         lightest = 1 / np.linalg.inv(model.mass(state.q)).diagonal()
         return self._per_torque * (model.gravity(state.q) + lightest * pull)
+
+
+def _holding_law(ticker: Ticker) -> Controller | None:
+    """The rig file's law, ready to be stepped from Python, if it is one that holds a position."""
+    motors = [joint.motor for joint in ticker.bench.joint if joint.motor]
+    if not (ticker.bench.controller and all(motor.known for motor in motors)):
+        return None
+    try:
+        law = controller_for(ticker.bench)
+        Law(law, ticker.model, ticker.records.settings, 0)._clear_signals(law)
+    except RigError as error:
+        raise Skip(f"its law cannot run. {error}") from None
+    return law if law._tracks and law._goes_to_reference else None

@@ -24,6 +24,8 @@ from rig._platform import on_ending_signals
 from rig._procedures.conditions import conditions_of
 from rig._procedures.datasheet import Datasheet, Finding, Limit
 from rig._procedures.display import Units, sentence
+from rig._procedures.dynamometer.calibrate import Calibrate
+from rig._procedures.dynamometer.loaded import Coupling, Loaded
 from rig._procedures.evidence import PROBES, Evidence
 from rig._procedures.findings import analysed
 from rig._procedures.motion import Skip
@@ -31,7 +33,7 @@ from rig._procedures.posture import hanging
 from rig._procedures.probe import Limbering, Nudges
 from rig._procedures.procedure import Procedure
 from rig._procedures.script import TURNED, Script
-from rig._procedures.shaft import Shaft, capped
+from rig._procedures.shaft import Shaft, prepared
 
 _STATES = {
     False: "The shaft must be FREE, with nothing in the arm's way.",
@@ -76,7 +78,9 @@ def connection_to(bench: Bench, port: str | None) -> Connection | None:
     """None where no device is named, so that the simulated plant stands in."""
     portless = create(bench, "driver", Driver).default_baud is None
     named = port or bench.driver.port or portless
-    return Connection(capped(bench), port) if named and plain(bench.driver.kind) != "sim" else None
+    return (
+        Connection(prepared(bench), port) if named and plain(bench.driver.kind) != "sim" else None
+    )
 
 
 def simulated_plant(bench: Bench, held: bool) -> Connection:
@@ -104,7 +108,7 @@ def measure(
 
     `written` has the user's units, by key. Ctrl-C cannot cut the analysis short, nor `keep`.
     """
-    bench = capped(bench)
+    bench = prepared(bench)
     with contextlib.ExitStack() as stack:
 
         def connect(held: bool) -> Connection:
@@ -152,6 +156,7 @@ class _Sequence:
             except Skip as reason:
                 self.findings[name] = Finding(name, "skipped", str(reason))
         try:
+            self._calibrate()
             for held in (False, True):
                 names = [
                     n for n, x in self.tests.items() if x.held == held and n not in self.findings
@@ -193,14 +198,30 @@ class _Sequence:
         test._join(self.evidence)
         return analysed(name, test, self.runs[name], Units(self.bench, self.written))
 
+    def _calibrate(self) -> None:
+        """It arms nothing, and so makes no run."""
+        test, ask = self.tests.get("calibrate"), self.operator.ask or (lambda _: False)
+        if isinstance(test, Calibrate) and "calibrate" not in self.findings:
+            try:
+                self.operator.tell(test.moves)
+                test._attend(self.connection, ask)
+            except Skip as reason:
+                self.findings["calibrate"] = Finding("calibrate", "skipped", str(reason))
+            else:
+                units = Units(self.bench, self.written)
+                self.findings["calibrate"] = analysed("calibrate", test, None, units)
+
     def _group(self, names: list[str], held: bool) -> None:
         operator, probes = self.operator, dict[str, Procedure]()
-        if self.evidence.motor and not held:
+        tests = [self.tests[name] for name in names]
+        if self.evidence.motor and not held and not all(test._loaded for test in tests):
             probes = {"nudges": Nudges(), "limbering": Limbering()}
+        if any(isinstance(test, Loaded) for test in tests):
+            probes["coupling"] = Coupling()
         plan = probes | {name: self.tests[name] for name in names}
         operator.tell(f"{_STATES[held]} Joint {self.joint + 1} will move like this:")
         for name, test in plan.items():
-            operator.tell(f"  {name:<12}{test.moves}")
+            operator.tell(f"  {name:<16}{test.moves}")
         for warning in () if self.begun else arming_warnings(self.connection):
             operator.tell(f"Warning: {warning}")
         try:

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from rig._control.controller import Controller
 from rig._file.bench import Bench
+from rig._loop.load_motor import LoadMotor
 from rig._procedures.motion import Motion, Skip
 from rig._procedures.posture import hanging, hangs
 
@@ -13,7 +15,7 @@ _SWING = 1.8  # rad each way: past the horizontal, and well short of the top
 _SLIDE = 0.2  # m each way, where the rig file gives no travel
 _BLIND_DUTY = 0.5  # for an unknown motor with no max_voltage
 _ROOM = 0.8  # of the travel
-_FASTEST = 30.0  # rad/s, where nothing else bounds the speed
+FASTEST = 30.0  # rad/s, where nothing else bounds the speed
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,18 @@ class Rough:
     resistance: float = 0.0  # of a voltage drive whose current is measured
 
 
-def capped(bench: Bench) -> Bench:
-    """With a `max_voltage` for each unknown motor that lacks one."""
-    caps = {
+def prepared(bench: Bench) -> Bench:
+    """With a `max_voltage` for each unknown motor that lacks one, and the torque sensor tared."""
+    changes: dict[str, object] = {
         f"joint.{n}.motor.max_voltage": _BLIND_DUTY * motor.supply
         for n, joint in enumerate(bench.joint, 1)
         if (motor := joint.motor) and motor.mode == "voltage" and motor.supply
         if not (motor.known or motor.max_voltage)
     }
-    return bench.replace(caps) if caps else bench
+    for n, sensor in enumerate(bench.sensor, 1):
+        if sensor.kind == "torque" and sensor.joint == bench.measure.joint and sensor.tare is None:
+            changes[f"sensor.{n}.tare"] = True
+    return bench.replace(changes) if changes else bench
 
 
 def effort_cap(bench: Bench, j: int) -> float:
@@ -107,6 +112,9 @@ class Shaft:
         self._rest = float(hanging(bench)[joint])
         self._count = bench.resolution(joint)
         self._read: Callable[[str], float]
+        self._load: LoadMotor | None = None
+        self._law: Controller | None = None  # the rig file's, for a test that uses it
+        self._under_law = False  # while set, that law holds the shaft, and efforts are ignored
         self._points: list[dict[str, float]] = []  # steady points, for a live view
         self._target = self._start = math.nan
         self._pace = self._integral = self._lagging = self._ahead = 0.0
@@ -209,7 +217,7 @@ class Shaft:
         speed = self._most_speed
         if voltage and rough.damping > 0:
             speed = min(speed, 0.85 * max(self.max_effort - lift, 0.1 * strength) / rough.damping)
-        speed = _FASTEST if math.isinf(speed) else speed
+        speed = FASTEST if math.isinf(speed) else speed
         self._top_speed = min(speed, math.sqrt(self._acceleration * (high - low) / 2.5))
         self._easy_speed = self._top_speed / 3
         # As stiff as the tick allows, while the encoder's noise stays small in the effort.

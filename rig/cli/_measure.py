@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 _TESTS = (
     "speed, torque, response, breakaway, envelope, swing, resistance and backlash, unless some "
-    "are named. Also heat, endurance, all, or FILE.py:Class."
+    "are named. With a load motor: map, curve, ripple, backdrive and torque-response. Also heat, "
+    "endurance, calibrate, all, or FILE.py:Class."
 )
 
 

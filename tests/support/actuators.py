@@ -11,6 +11,7 @@ from rig._loop.connection import Connection
 from rig._procedures.catalogue import choose_tests
 from rig._procedures.measured_rig import measured_keys
 from rig._procedures.sequence import Operator, measure
+from rig._procedures.shaft import prepared
 from sim._simulate import simulate
 from sim._twin.lockstep import LockStep
 from sim._twin.serve import twin_for
@@ -150,7 +151,7 @@ def at_twin(bench, *names, folder=None, clamp=True, twin=None, **operator):
         if clamp and "CLAMPED" in text:
             twin.plant.world.body[0].held, twin.plant.world.v[0] = True, 0.0
 
-    told = bench.replace({"sim": {}})  # the host knows nothing of the plant
+    told = prepared(bench.replace({"sim": {}}))  # the host knows nothing of the plant
     link, person = LockStep(twin), Operator(**{"tell": tell} | operator)
     with Connection(told, link=link, clock=link) as connection:
         return measure(told, *choose_tests(told, names), connection, folder, person)

@@ -7,9 +7,9 @@ import pytest
 import rig
 from rig._procedures.catalogue import choose_tests
 from rig._procedures.display import Unit, Units, rounded, written_units
+from rig._procedures.evidence import Evidence
 from rig._procedures.findings import analysed
-from tests.support.actuators import GEARMOTOR
-from tests.support.rigs import preset
+from tests.support.actuators import GEARMOTOR, gearmotor
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_neither_a_rounding_error_nor_a_negative_loss_is_shown():
         def analyse(self, run):
             return {"dead_band": (-3.11e-16, 1e-15), "hysteresis_loss": (-4e-4, 1e-4), "lean": -2}
 
-    (test := Given())._join(None)
-    run = rig.simulate(preset("pendulum"), duration=0.01)
-    results = analysed("given", test, run, Units(run.bench, {})).results
+    bench, test = gearmotor(), Given()
+    test._join(Evidence(bench, ()))
+    results = analysed("given", test, None, Units(bench, {})).results
     assert list(map(str, results)) == ["0.00000 ± 0.00010 V", "0.0000 ± 0.0004 J", "-2 V"]

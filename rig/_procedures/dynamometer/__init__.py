@@ -1,0 +1,1 @@
+"""The tests that need a load motor or a torque sensor."""
