@@ -129,10 +129,12 @@ class Map(Loaded):
 
     def _describe_heat(self, run: Run) -> None:
         windings = self._evidence.thermometers(self.max_temperature)
-        own = [(run[name].max(), hot) for name, _, hot in windings if not name.startswith("load_")]
+        own = [(run[name].max(), hot, name) for name, _, hot in windings if "load_" not in name]
         if own:
+            reached, limit, name = max(own)
+            known = "By its thermal model" if "estimate" in name else "By its thermometer"
             self.note(
-                "The winding reached {:.0f} °C, and its limit is {:.0f} °C.".format(*max(own))
+                f"{known}, the winding reached {reached:.0f} °C. Its limit is {limit:.0f} °C."
             )
         else:
             self.note("Nothing tells the winding's temperature, so only its current was limited.")
