@@ -31,7 +31,6 @@ class Row(QWidget):
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE)
         self._pause.timeout.connect(self.commit)
         self.field: QLineEdit | Menu = self._menu() if key.options else self._entry()
-        self.field.setFixedWidth(_FIELD)
         self.field.setAccessibleName(key.path)
         self.name, self.unit = label(name), label(style="muted", wrap=True)
         self.name.setFixedWidth(_NAME)
@@ -44,9 +43,16 @@ class Row(QWidget):
         grid.setHorizontalSpacing(8)
         grid.setVerticalSpacing(2)
         about = label(_prose(key.doc), "muted", wrap=True)
-        for place, widget in enumerate((self.name, self.field, self.unit, about)):
-            grid.addWidget(widget, 0, place)
-        grid.addWidget(self.remark, 1, 1, 1, 3)
+        grid.addWidget(self.name, 0, 0)
+        if wide := key.shape == "rows":  # its field takes the whole line
+            grid.addWidget(self.field, 0, 1, 1, 3)
+            grid.setColumnMinimumWidth(1, _FIELD)
+        else:
+            grid.addWidget(self.field, 0, 1)
+            self.field.setFixedWidth(_FIELD)
+        grid.addWidget(self.unit, int(wide), 2)
+        grid.addWidget(about, int(wide), 3)
+        grid.addWidget(self.remark, 2, 1, 1, 3)
         grid.setColumnStretch(3, 1)
 
     def _entry(self) -> QLineEdit:

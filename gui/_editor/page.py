@@ -34,11 +34,11 @@ class Editor(QWidget):
         self._drafts: dict[Path, Draft] = {}  # edits outlast a look at another rig
         self._page, self.form = "Mechanism", Form([])
         self.search = QLineEdit(placeholderText="Find a key", clearButtonEnabled=True)
-        self.pages, self.notes = (named(unfocused(QListWidget()), "list") for _ in range(2))
+        self.pages, self.notes = (named(unfocused(QListWidget()), n) for n in ("list", "bare"))
+        self.notes.setSpacing(3)
         for listing in (self.pages, self.notes):
             listing.setIconSize(QSize(9, 9))
         self.notes.setWordWrap(True)
-        self.notes.setTextElideMode(Qt.TextElideMode.ElideNone)
         self.notes.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.notes.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.notes.setSelectionMode(QListWidget.SelectionMode.NoSelection)
