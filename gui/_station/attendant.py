@@ -16,7 +16,7 @@ from rig._loop.loop import OPERATOR_SILENCE
 from rig._platform import signal_main_thread
 from rig._safety.faults import Fault
 
-_LOOK = 0.005  # s
+_LOOK, _STALL = 0.005, 0.1  # s
 
 
 class Attendant:
@@ -70,10 +70,13 @@ class Attendant:
 
     def _watch(self) -> None:
         window, longest = self.window, OPERATOR_SILENCE if self.order["watched"] else math.inf
+        silence = 0.0  # as watched: while this process stalls, the window's beats go unheard too
         try:
-            while self._asking or not (window.waiting or window.silence > longest):
+            while self._asking or not (window.waiting or silence > longest):
+                began = time.monotonic()
                 self.meanwhile()
                 time.sleep(_LOOK)
+                silence = min(silence + min(time.monotonic() - began, _STALL), window.silence)
         finally:  # nothing may go on with nobody to hear Stop
             self.stopped = True
             signal_main_thread(signal.SIGINT)

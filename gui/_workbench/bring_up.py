@@ -256,7 +256,8 @@ class BringUp(QWidget):
         self._step.clear()
         self._step.show_state("busy")
         self._flashing, self._printed = True, ""
-        self.task.start(COMMAND, self._target, arguments=arguments + settings_of(project.changes))
+        arguments += settings_of(project.changes)
+        self.task.start(COMMAND, self._target, watched=False, arguments=arguments)
         self.bar.say("Building the firmware, and writing it to the board.")
 
     def _flashed(self, status: int) -> None:

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtGui import QFontDatabase, QTextCursor
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtGui import QTextCursor
+from PySide6.QtWidgets import QWidget
 
 from gui._editor.typed import toml_of
-from gui._window.parts import Card, button, column, named, row
+from gui._window.parts import Card, button, column, row
 from gui._window.project import Project
 from gui._window.workspace import Workspace
-from gui._workbench.results import Verdict, show_file
+from gui._workbench.results import Verdict, show_file, transcript
 from gui._workbench.style import keep_styled
 from gui._workbench.task import Task, TaskBar
 from rig._child import Message
@@ -39,8 +39,7 @@ class CommandPage(QWidget):
         self.task = Task(self, workspace)
         self.bar = TaskBar(self.task, workspace, self._start)
         self.options, self.outcome, self.verdict = Card(), Card(), Verdict()
-        self.output = named(QPlainTextEdit(readOnly=True, maximumBlockCount=5000), "bare")
-        self.output.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.output = transcript()
         self.report = button("Open the report", lambda: show_file(self._report))
         self.use = button(use, lambda: workspace.banner.attempt(self.take_up), style="primary")
         self.outcome.body.addWidget(self.verdict)

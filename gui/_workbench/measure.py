@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from gui._window.parts import Card, button, column, label, row
 from gui._window.project import Project
-from gui._window.stage import PLANT
 from gui._window.workspace import Workspace
 from gui._workbench.measure_curves import CURVES, LIVE, MESSAGES, Curves
 from gui._workbench.measure_setup import MeasureSetup
@@ -98,8 +97,6 @@ class Measure(QWidget):
         self.headline.setText("")
         self._begin_unit()
         self.task.start("gui._station.measure", self._chosen, **order)
-        if self._chosen == PLANT:
-            self.task.show_device("the simulated plant", simulated=True)
         if self._batched:
             self._testing = False
             self.verdict.say("READY")

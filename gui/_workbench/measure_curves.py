@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from PySide6.QtWidgets import QGridLayout, QPlainTextEdit, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QGridLayout, QStackedWidget, QTabBar, QWidget
 
 from gui._window.parts import Card, column, named, scrolling, unfocused
 from gui._window.words import display_unit
 from gui._workbench.chart import Chart, with_unit
+from gui._workbench.results import transcript
 from rig._file.bench import Bench
 
 LIVE, CURVES, MESSAGES = range(3)
@@ -21,7 +22,7 @@ class Curves(Card):
         self.tabs, stack = unfocused(QTabBar(drawBase=False, expanding=False)), QStackedWidget()
         self.live, self.map = [Chart() for _ in range(3)], Chart()
         self.curves: list[Chart] = []
-        self.messages = named(QPlainTextEdit(readOnly=True, maximumBlockCount=5000), "bare")
+        self.messages = transcript()
         self._scroll, live = scrolling(), QWidget()
         live.setLayout(charts := column(*self.live, spacing=2))
         charts.addWidget(self.map, 1)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QLabel, QTreeWidget, QTreeWidgetItem
+from PySide6.QtGui import QDesktopServices, QFontDatabase
+from PySide6.QtWidgets import QLabel, QPlainTextEdit, QTreeWidget, QTreeWidgetItem
 
 from gui._window.parts import named, restyle, unfocused
 from gui._window.theme import GREEN, RED, theme
@@ -46,6 +46,13 @@ class Table(QTreeWidget):
         for k in range(self.columnCount() - 1):
             self.resizeColumnToContents(k)
             self.setColumnWidth(k, self.columnWidth(k) + 10)
+
+
+def transcript() -> QPlainTextEdit:
+    """For what a command prints, whose columns are lined up with spaces."""
+    made = named(QPlainTextEdit(readOnly=True, maximumBlockCount=5000), "bare")
+    made.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+    return made
 
 
 def show_file(path: Path) -> None:

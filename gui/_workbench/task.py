@@ -43,28 +43,31 @@ class Task(QObject):
         """Whether the operator stopped it, the last time that it ran."""
         return self._stopped_at is not None
 
-    def start(self, module: str, moves: Target | None = None, **order: Any) -> None:
+    def start(
+        self, module: str, moves: Target | None = None, watched: bool = True, **order: Any
+    ) -> None:
         """One that `moves` a target takes it from the window, and the window's Stop ends it.
 
-        On a port, so does a window that freezes.
+        On a port, so does a window that freezes, if it is `watched`.
         """
         self._moves, self._stopped_at = moves is not None, None
         if moves:
             offline = self._station.stage is Stage.OFFLINE
             self._was_connected = not offline and self._station.target == moves
             self._station.release_port()
-            self._station.target, self._station.device = moves, {}
+            self._station.target = moves
+            self._show_device("", simulated=moves.kind != "port")  # until it says otherwise
             self._workspace.choose(moves)
             order |= {"target": moves.kind, "port": moves.port}
         self._process = ChildProcess(self, module)
         self._process.said.connect(self._received)
         self._process.died.connect(self._died)
-        self._process.send("start", watched=bool(moves and moves.kind == "port"), **order)
+        watched &= moves is not None and moves.kind == "port"
+        self._process.send("start", watched=watched, **order)
         self._beats.start()
-        self._station.changed.emit()
         self.changed.emit()
 
-    def show_device(self, description: str, simulated: bool) -> None:
+    def _show_device(self, description: str, simulated: bool) -> None:
         """So that the window's badge says what is moving."""
         self._station.device = {"description": description, "simulated": simulated}
         self._station.changed.emit()
@@ -87,7 +90,7 @@ class Task(QObject):
 
     def _received(self, message: Message) -> None:
         if message["kind"] == "device":
-            self.show_device(message["description"], message["simulated"])
+            self._show_device(message["description"], message["simulated"])
         self.said.emit(message)
 
     def _beat(self) -> None:
