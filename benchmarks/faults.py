@@ -25,7 +25,8 @@ _APART = {
     "sensor": [{"name": "cell", "kind": "torque", "joint": 1, "rate": 80, "timeout": 0.1}],
     "sensor.1.driver": {"kind": "text"},
 }
-_MIXED = _CURRENT_MODE | {"joint.1.driver": {"kind": "odrive"}, "loop.rate": 250}
+_MIXED = {"joint.1.driver": {"kind": "odrive"}, "joint.1.motor.mode": "torque", "loop.rate": 250}
+_ROBOCLAWS = {"driver": {"kind": "roboclaw"}, "joint.2.driver": {}, "loop.rate": 200}
 _LIGHT_LOAD = {"load_motor.torque": -0.05}
 RIGS = {  # the preset, changes to it, and its twin
     "pendulum": ("pendulum", {}, twin_for),
@@ -37,6 +38,7 @@ RIGS = {  # the preset, changes to it, and its twin
     "firmware": ("gearmotor", {}, FirmwareTwin),
     "three-devices": ("two-link", _APART, twin_for),
     "two-drivers": ("two-link", _MIXED, twin_for),
+    "two-roboclaws": ("two-link", _ROBOCLAWS, twin_for),
     "dynamometer": ("dynamometer", _LIGHT_LOAD, twin_for),
     "load-on-one-board": ("dynamometer", _LIGHT_LOAD | {"load_motor.driver": None}, twin_for),
 }
@@ -56,7 +58,7 @@ def main(runs=1000, *names):
             stepped = seed // len(chosen) % 2 == 1
             run = fault_run(twin(bench), seed, log, stepped=stepped)
             log.unlink()
-            kind = run.injected.partition("@")[0].partition("=")[0]
+            kind = run.injected.partition("@")[0].partition("=")[0].rpartition(":")[2]
             answers[kind][run.fault or "rode through"] += 1
             if run.problems:
                 failures += 1

@@ -49,6 +49,7 @@ ANSWERS: dict[str, tuple[str | None, ...]] = {
 # A script's exception is its own to catch, and its lateness is no controller's.
 _WHEN_STEPPED = {"exception": (None,), "hang": ("watchdog",)}
 _NEED_CHECKSUM = ("drop", "corrupt", "repeat")
+_WITHOUT_CHECKSUM = ("text", "moteus", "cubemars")  # as their twins speak by default
 _OF_THE_LAW = ("nan", "exception", "hang", "greed")
 _CUT_OFF = ("unplug", "silence", "hang")  # only the device's watchdog can answer these
 _ASTRAY = 0.15  # rad
@@ -162,7 +163,7 @@ def _choose(chance: random.Random, bench: Bench, checksummed: bool) -> _Choice:
         return _Choice(kind, fault, answers)
     number = chance.randrange(len(devices))
     device = devices[number].bench
-    if kind in _NEED_CHECKSUM and device.driver.kind == "text":
+    if kind in _NEED_CHECKSUM and device.driver.kind in _WITHOUT_CHECKSUM:
         kind, fault, answers = "silence", "silence", ANSWERS["silence"]
     if device.joint or kind not in ("silence", "reboot"):
         return _Choice(kind, f"{number + 1}:{fault}", answers)
