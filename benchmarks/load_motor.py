@@ -58,6 +58,9 @@ def _rigs():
     counts = {"counts_per_rev": 4096}
     counted = {"joint.1.encoder": counts, "load_motor.encoder": counts, "sim.delay": 0.001}
     yield "4096 counts, 1 ms late", emulated_pendulum(counted)
+    coarse = {"counts_per_rev": 1000}
+    counted = {"joint.1.encoder": coarse, "load_motor.encoder": coarse, "joint.1.mass": 0.25}
+    yield "1000 counts, half the mass", emulated_pendulum(counted)
     link = {"mechanism.kind": "pendulum", "joint.1.mass": 0.4, "joint.1.length": 0.25}
     link |= {"load_motor.torque": None, "load_motor.emulate": True, "sensor": None}
     yield "the preset, 1 ms late", preset("dynamometer", link | {"sim.delay": 0.001})

@@ -127,6 +127,11 @@ def _torque(run: Recording, n: int) -> Iterator[Chart]:
         yield Chart(f"{place.subject} {n}", "", tuple(traces), n, place)
 
 
+_LOAD_MOTOR = _chart(
+    "Load motor",
+    Trace("load_tau_request", "requested", ORANGE, "thin"),
+    Trace("load_tau", "on the joint", BLUE, compared=True),
+)
 _STORED = _chart(
     "Energy",
     Trace("energy_kinetic", "kinetic", ORANGE),
@@ -157,6 +162,7 @@ def _overview(run: Recording, joints: list[int]) -> Iterator[Chart]:
     else:
         yield from _each(run, driven, "Tracking error", "error")
         yield from _shared_torque(run, driven)
+    yield _LOAD_MOTOR
     yield _STORED
     yield from _sensors(run, [each.name for each in readings(run.bench)])
 
@@ -166,6 +172,7 @@ def _torques(run: Recording, joints: list[int]) -> Iterator[Chart]:
         yield from (chart for n in _driven(run, joints) for chart in _torque(run, n))
     else:
         yield from _shared_torque(run, _driven(run, joints))
+    yield _LOAD_MOTOR
     yield from _each(run, joints, "Spring torque", "tau_spring")
     yield from _each(run, joints, "Voltage", "voltage")
     measured = any(name.startswith("current_measured") for name in run.channels)

@@ -153,7 +153,7 @@ class Bench(Section):
         check_sensors(self.sensor, self.joint, self._tree.space)
         if self.load_motor:
             check_load_motor(self.load_motor, self.joint)
-        apart = any(table.driver for table in (*self.joint, *self.sensor))
+        apart = any(x.driver for x in self.joint) or any(x.driver for x in self.sensor)
         if self.driver.on_board and (apart or self.load_motor):
             raise BadKey(
                 "driver.on_board", "needs a rig of one device and no load motor. Remove it."

@@ -114,23 +114,24 @@ class Limits(Section):
         check_range("position", self.position)
 
 
-class Cogging(Section):
+class _Harmonic(Section):
+    order: float = key(above=0, doc="Cycles in one turn of the motor's own shaft.")
+    phase: float = key(0.0, "rad", doc="Its phase where the joint is at 0.")
+
+
+class Cogging(_Harmonic):
     """In simulation, one table for each harmonic of the motor's cogging torque.
 
     It is `amplitude` × sin(`order` × the motor's angle + `phase`).
     """
 
-    order: float = key(above=0, doc="Cycles in one turn of the motor's own shaft.")
     amplitude: float = key(unit="{tau}", least=0, doc="Its peak, at the joint.")
-    phase: float = key(0.0, "rad", doc="Its phase where the joint is at 0.")
 
 
-class Ripple(Section):
+class Ripple(_Harmonic):
     """In simulation, one table for each harmonic of the ripple that grows with the torque."""
 
-    order: float = key(above=0, doc="Cycles in one turn of the motor's own shaft.")
     amplitude: float = key(least=0, most=1, doc="Its peak, as a share of the motor's torque.")
-    phase: float = key(0.0, "rad", doc="Its phase where the joint is at 0.")
 
 
 class Motor(Section):

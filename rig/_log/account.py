@@ -14,13 +14,13 @@ TOTALS = {
     "loss_copper": "lost in copper",
     "loss_gear": "lost in gears",
     "work_actuator": "work at the joints",
-    "work_external": "work of pushes",
+    "work_external": "work from outside",
     "loss_friction": "lost to friction",
     "energy_unexplained": "unexplained",
 }
 RESIDUALS = {"energy_residual": "mechanical residual", "electrical_residual": "electrical residual"}
 # A simulated plant knows these. To the loop they are unexplained, but for a measured force.
-OF_THE_PLANT = {"work_external": "work of pushes", "loss_contact": "lost in impacts"}
+OF_THE_PLANT = {"work_external": "work from outside", "loss_contact": "lost in impacts"}
 NAMES = TOTALS | RESIDUALS | OF_THE_PLANT | {"energy_stored": "stored"}
 # The terms that a table of the account lists, in order.
 LISTED = (*list(TOTALS)[:-1], "loss_contact", "energy_stored", "energy_unexplained")

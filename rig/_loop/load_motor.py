@@ -18,6 +18,8 @@ _PHASE = 0.3  # rad that the lag may cost at a loop's frequency
 _DAMPING_RATIO = 0.7
 _MARGIN = 2.0  # how far above the link's own frequency its inertia must still be felt
 _LEAD = 1.05  # of the delay. A spring that acts late feeds a swing, so it errs early
+_SLOWEST_FILTER, _MOST_SMOOTHING = 50.0, 0.7  # Hz; of a new speed that is taken at each tick
+_KICK = 0.03  # of its torque, that one count of its encoder may call for
 _SLIP = {False: 0.3, True: 0.02}  # rad or m that the two encoders may come apart
 
 
@@ -155,6 +157,17 @@ class LoadMotor:
         """s: the hold, half a tick for a reading's age, the delay and the speed's filter."""
         return self._bench.loop.period / self._load.smoothing + delay
 
+    def _smoothing(self, count: float, strength: float) -> float:
+        """For a speed from counts. The finer they are, the less it needs, and the less it lags.
+
+        The damping is 2 ζ J PHASE / lag, the lag period / smoothing, and one count shows as a
+        speed of count × smoothing / period.
+        """
+        loop = self._bench.loop
+        least = -math.expm1(-math.tau * min(_SLOWEST_FILTER, loop.rate / 5) * loop.period)
+        kick = 2 * _DAMPING_RATIO * self._direct * _PHASE * count * loop.rate**2
+        return max(least, min(math.sqrt(_KICK * strength / kick), _MOST_SMOOTHING) if kick else 0)
+
     def _set_up(self) -> None:
         s, n, load, bench = self._s, self._n, self._load, self._bench
         p, joint = s.model.joint[n], s.model.joint[self._j]
@@ -165,15 +178,15 @@ class LoadMotor:
             load.q_source = -1
         if load.q_source < 0 or p.resolution:
             load.v_source = -1
-        cutoff = min(50.0, bench.loop.rate / 5) if load.v_source < 0 else math.inf  # Hz
-        load.smoothing = -math.expm1(-math.tau * cutoff * bench.loop.period)
-        twist = min(p.max_torque, p.gain * p.max_current) / (joint.gear_stiffness or math.inf)
+        strength = min(p.max_torque, p.gain * p.max_current)
+        twist = strength / (joint.gear_stiffness or math.inf)
         load.play = _SLIP[bench.sliding[self._j]] + 2 * joint.gap + twist
         # For the check of a stall.
         p.static, p.resolution = (
             joint.static,
             p.resolution if load.q_source >= 0 else joint.resolution,
         )
+        load.smoothing = 1.0 if load.v_source >= 0 else self._smoothing(p.resolution, strength)
         load.play += 2 * (p.resolution + joint.resolution)
         load.is_the_link, load.v_ref = self._table.emulate, math.nan
         s.command.tau_request[n] = math.nan  # no law makes one

@@ -57,7 +57,7 @@ def serve(
         tick = twin.tick if log is None else _logged(twin, log, stack)
         cables = [first := Cable(twin), *twin._others]
         ports = {cable: open_port(loopback) for cable in cables}
-        stack.callback(lambda: [port.close() for port in ports.values()])
+        stack.callback(_close, ports)
         stack.enter_context(real_time())
         ready(",".join(port.name for port in ports.values()))
         deadline, slack = time.perf_counter(), twin.bench.loop.period / 2
@@ -73,6 +73,11 @@ def serve(
             for cable in cables:
                 if (data := cable.take()) and cable in ports:
                     ports[cable].write(data)
+
+
+def _close(ports: dict[Cable, Port]) -> None:
+    for port in ports.values():
+        port.close()
 
 
 def _listen(ports: dict[Cable, Port], deadline: float) -> None:
