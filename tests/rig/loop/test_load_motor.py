@@ -5,6 +5,7 @@ import pytest
 from scipy.special import ellipk
 
 import rig
+from sim._replay.motion import predicted
 from tests.support.dynamometer import emulated_pendulum, loaded_rotor, on_twin, period_of
 from tests.support.rigs import preset
 
@@ -128,3 +129,20 @@ def test_without_an_encoder_of_its_own_a_dead_one_is_a_stall():
     with rig.connect(preset("dynamometer", changes | {"sim.held": [1]})) as session:
         run = session.run(duration=1)
     assert run.fault.name == "stall" and "load motor" in str(run.fault)
+
+
+@pytest.mark.parametrize("emulating", [False, True])
+def test_a_log_played_to_the_model_includes_the_load(emulating):
+    bench = emulated_pendulum({"sim.position": 1}) if emulating else loaded_rotor(speed=10)
+    run = rig.simulate(bench.replace({"controller.value": 0.05}), duration=0.5)
+    assert np.ptp(run["q1"]) > 1
+    assert abs(predicted(run, bench)["q1"] - run["q1"]).max() < 0.005
+
+
+def test_the_stiffest_spring_that_is_accepted_does_not_feed_a_swing():
+    light = {"joint.1.mass": 0.03, "loop.rate": 200, "mechanism.gravity": 0, "sim.position": 0.05}
+    stiffest = 1e-3 * (0.3 * 200 / 2) ** 2
+    run = rig.simulate(emulated_pendulum(light | {"joint.1.spring.stiffness": 0.99 * stiffest}))
+    assert 0.03 < abs(run["q1"][-100:]).max() < 0.05
+    with pytest.raises(rig.RigError, match="stably only up to"):
+        rig.simulate(emulated_pendulum(light | {"joint.1.spring.stiffness": 1.01 * stiffest}))
