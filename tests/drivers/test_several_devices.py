@@ -11,6 +11,7 @@ from rig._loop.loop import Loop
 from rig._loop.session import perform
 from sim._conformance.fault_run import Watched, fault_run, for_following
 from sim._twin.lockstep import LockStep
+from sim._twin.process import running_twin
 from sim._twin.serve import twin_for
 from tests.support.dynamometer import on_twin
 from tests.support.hardware import connect
@@ -66,6 +67,16 @@ def test_losing_either_cable_stops_both_motors_in_time(device, name, fault):
     assert outcome.fault.name == "link-lost" and f"device of {name}" in str(outcome.fault)
     assert min(twin.largest) > 0
     assert 0 < twin.last_driven - pulled[0] <= bench.driver.watchdog + 2.001 * bench.loop.period
+
+
+def test_the_twins_serve_two_real_ports(tmp_path):
+    slow = {"loop.rate": 50, "driver.watchdog": 5, "controller": {"kind": "torque"}}
+    bench = preset("dynamometer", slow)
+    with running_twin(bench) as ports, Connection(bench, ports) as connection:
+        run = perform(Loop(connection), 0.3, tmp_path / "run.mcap").read()
+    assert len(set(ports.split(","))) == 2 and not run.fault
+    assert run["q1"][-1] < 0  # the load motor has turned the other's shaft
+    assert run["load_q"] == pytest.approx(run["q1"], abs=0.2)
 
 
 def test_a_silent_sensor_stops_the_rig():

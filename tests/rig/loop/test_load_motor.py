@@ -6,8 +6,8 @@ from scipy.special import ellipk
 
 import rig
 from sim._replay.motion import predicted
-from tests.support.dynamometer import emulated_pendulum, loaded_rotor, on_twin, period_of
-from tests.support.rigs import preset
+from tests.support.dynamometer import LOAD, emulated_pendulum, loaded_rotor, on_twin, period_of
+from tests.support.rigs import preset, rods
 
 COUPLING = {"name": "torque", "kind": "torque", "joint": 1, "on": "load"}
 
@@ -31,6 +31,16 @@ def test_it_holds_a_speed_through_its_gears_whichever_way_the_power_flows(torque
     assert run["torque"][-1] == pytest.approx(torque)
     assert run["load_tau_sent"][-1] == pytest.approx(-torque / efficiency)
     assert abs(run["true_energy_residual"]).max() < 1e-6
+
+
+def test_on_one_joint_of_two_it_holds_that_joint_while_the_other_swings():
+    load = {"joint": 2, "motor": LOAD | {"max_torque": 20}, "speed": 0}
+    run = rig.simulate(rods({"sim.position": [0.3, 0]}, load_motor=load), duration=4)
+    # Two rods in line, as one rigid pendulum.
+    inertia = 1.4 * 0.8**2 / 3 + 0.5 * (0.6**2 / 12 + 1.1**2)
+    rate = (9.81 * (1.4 * 0.4 + 0.5 * 1.1) / inertia) ** 0.5
+    assert period_of(run) == pytest.approx(4 * ellipk(np.sin(0.15) ** 2) / rate, rel=1e-3)
+    assert abs(run["q2"]).max() < 0.002
 
 
 def test_its_own_limits_clamp_it_and_trip():
