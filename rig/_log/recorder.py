@@ -14,6 +14,7 @@ from rig._log.feed import Feed, FeedReader
 from rig._log.reader import read_log
 from rig._log.run import Event, Rows, Run
 from rig._log.writer import LogWriter
+from rig._platform import give_way
 
 _INTERVAL = 0.1  # s between beats, and between flushes
 _SILENCE = 0.8  # s without a beat, after which the recorder counts as lost
@@ -111,6 +112,7 @@ def serve(parent: Parent, name: str, path: str) -> None:
     batches: queue.Queue[tuple[_Batch, bool]] = queue.Queue(_BACKLOG)
 
     def store() -> None:
+        give_way()
         last = False
         try:
             while not last:

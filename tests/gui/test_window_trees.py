@@ -124,4 +124,4 @@ def test_a_three_link_arm_runs_the_three_laws_over_a_twins_port(window, tmp_path
             click(window.panels.tuning.switch)
     log = stop(window)
     switches = [event["controller"]["kind"] for event in log.events if event["kind"] == "switch"]
-    assert log.status == "stopped" and switches == ["passivity", "impedance"]
+    assert log.status == "stopped" and switches == ["passivity", "impedance"], log.fault
