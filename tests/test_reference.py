@@ -26,6 +26,12 @@ def entries(page):
     return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
+def test_the_pages_are_those_of_the_present_source(pages):
+    kept = {path.stem: path.read_text(encoding="utf-8") for path in reference.FOLDER.glob("*.md")}
+    stale = [name for name in pages.keys() | kept.keys() if pages.get(name) != kept.get(name)]
+    assert stale == [], "Run: python -m docs.tools.reference"
+
+
 def test_every_python_name_and_argument_is_described(pages):
     found = entries(pages["python"]) | entries(pages["analysis"])
     keys_of_the_file = {f"Bench.{name}" for name in rig.Bench.model_fields}

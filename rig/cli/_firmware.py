@@ -17,7 +17,7 @@ def command(
     ] = None,
     device: Annotated[
         int,
-        typer.Option("--device", metavar="NUMBER", help="Which one, in a rig of several devices."),
+        typer.Option("--device", metavar="NUMBER", help="Which device, if the rig has several."),
     ] = 1,
     overwrite: Overwrite = False,
     settings: Settings = None,

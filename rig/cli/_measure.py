@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from rig._procedures.sequence import Live, Operator
 
 _TESTS = (
-    "speed, torque, response, breakaway, envelope, swing, resistance and backlash, unless some "
-    "are named. With a load motor: map, curve, ripple, backdrive and torque-response. Also heat, "
-    "endurance, calibrate, all, or FILE.py:Class."
+    "The tests to run. By default: speed, torque, response, breakaway, envelope, swing, resistance "
+    "and backlash, or with a load motor map, curve, ripple, backdrive and torque-response. You may "
+    "also name heat, endurance, calibrate, all, or FILE.py:Class."
 )
 
 
@@ -28,15 +28,19 @@ def command(
     port: Port = None,
     logs: Annotated[
         Path | None,
-        typer.Option("--logs", metavar="DIR", help="A new folder for the logs, if not in runs/."),
+        typer.Option(
+            "--logs", metavar="DIR", help="A new folder for the logs. By default, in `runs`."
+        ),
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option("--out", metavar="FILE", help="The measured rig file, if not with the logs."),
+        typer.Option(
+            "--out", metavar="FILE", help="The measured rig file. By default, with the logs."
+        ),
     ] = None,
     report: Annotated[
         Path | None,
-        typer.Option("--report", metavar="FILE", help="The datasheet, if not with the logs."),
+        typer.Option("--report", metavar="FILE", help="The datasheet. By default, with the logs."),
     ] = None,
     junit: Annotated[
         Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML too.")
@@ -45,7 +49,10 @@ def command(
         str, typer.Option("--serial", metavar="TEXT", help="The unit's serial number.")
     ] = "",
     operator: Annotated[
-        str, typer.Option("--operator", metavar="TEXT", help="Who is at the bench.")
+        str,
+        typer.Option(
+            "--operator", metavar="TEXT", help="The name of the person who runs the test."
+        ),
     ] = "",
     batch: Annotated[
         Path | None,
@@ -60,7 +67,7 @@ def command(
 ) -> None:
     """Test the actuator, and write its datasheet and a rig file with what was measured.
 
-    With no port, the simulated plant is tested. Exit status 1: a limit was not met.
+    With no port, the simulated plant is tested. The exit status is 1 if a limit is not met.
     """
     bench = load_rig(rig, settings)
     single = {

@@ -16,7 +16,11 @@ Rig = Annotated[
 ]
 Port = Annotated[
     str | None,
-    typer.Option("--port", metavar="PORT", help="The serial port. By default, the rig file's."),
+    typer.Option(
+        "--port",
+        metavar="PORT",
+        help="The serial port, or several with commas between. By default, the rig file's.",
+    ),
 ]
 Duration = Annotated[
     float | None,

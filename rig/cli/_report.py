@@ -15,7 +15,9 @@ def command(
     ],
     out: Annotated[
         Path | None,
-        typer.Option("--out", metavar="FILE", help="The page, if not the first log's name.html."),
+        typer.Option(
+            "--out", metavar="FILE", help="The HTML page. By default, beside the first log."
+        ),
     ] = None,
     rig: Annotated[
         Path | None,

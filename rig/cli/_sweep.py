@@ -7,7 +7,7 @@ from rig.cli._options import FromFit, Json, Overwrite, Rig, Settings, load_rig
 from rig.cli._terminal import print_json, progress_bar
 
 _VARY = (
-    "`joint.1.mass=0.8..1.2` draws at random; `controller.kp=50..200:4` and "
+    "A key to vary. `joint.1.mass=0.8..1.2` draws at random; `controller.kp=50..200:4` and "
     "`controller.kp=50,100,200` are grids. Repeatable."
 )
 
@@ -17,12 +17,15 @@ def command(
     vary: Annotated[list[str] | None, typer.Option(metavar="KEY=RANGE", help=_VARY)] = None,
     from_fit: FromFit = False,
     runs: Annotated[
-        int | None, typer.Option(metavar="N", help="By default 200, or each point of a grid.")
+        int | None,
+        typer.Option(metavar="N", help="How many runs. By default 200, or a whole grid."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="S", help="The same seed gives the same runs.")] = 0,
-    duration: Annotated[float, typer.Option(metavar="SECONDS", help="Of each run.")] = 10.0,
+    duration: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The length of each run.")
+    ] = 10.0,
     workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Processes to use. By default, one a core.")
+        int | None, typer.Option(metavar="N", help="Processes to use. By default, one per core.")
     ] = None,
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")

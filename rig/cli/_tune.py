@@ -7,8 +7,8 @@ from rig._errors import RigError
 from rig.cli._options import FromFit, Json, Overwrite, Rig, Settings, load_rig
 from rig.cli._terminal import print_json, say
 
-_GAIN = "`controller.kp=10..1000`, or `controller.kp.2=10..1000` for one joint. Repeatable."
-_VARY = "The plants to meet them on, as for `rig sweep`: `joint.1.mass=0.8..1.2`. Repeatable."
+_GAIN = "A gain to search, as in `controller.kp=10..1000`. `kp.2` is joint 2's. Repeatable."
+_VARY = "A key of the plant to vary, as for `rig sweep`: `joint.1.mass=0.8..1.2`. Repeatable."
 
 
 def command(
@@ -18,9 +18,11 @@ def command(
     vary: Annotated[list[str] | None, typer.Option(metavar="KEY=RANGE", help=_VARY)] = None,
     from_fit: FromFit = False,
     seed: Annotated[int, typer.Option(metavar="S", help="The same seed gives the same gains.")] = 0,
-    duration: Annotated[float, typer.Option(metavar="SECONDS", help="Of each run.")] = 10.0,
+    duration: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The length of each run.")
+    ] = 10.0,
     workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Processes to use. By default, one a core.")
+        int | None, typer.Option(metavar="N", help="Processes to use. By default, one per core.")
     ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The HTML page. By default, beside --out.")
