@@ -122,6 +122,8 @@ def test_a_three_link_arm_runs_the_three_laws_over_a_twins_port(window, tmp_path
         if kind:
             choose(window, kind)
             click(window.panels.tuning.switch)
+            until(lambda: not window.tuner.checking)
     log = stop(window)
     switches = [event["controller"]["kind"] for event in log.events if event["kind"] == "switch"]
-    assert log.status == "stopped" and switches == ["passivity", "impedance"], log.fault
+    assert log.status == "stopped", log.fault
+    assert switches == ["passivity", "impedance"]
