@@ -151,7 +151,7 @@ def _about_tests(bench: Bench) -> list[str]:
     """What `rig measure` would refuse in its own table. The rig still runs with that."""
     if not (bench.measure.limits or bench.measure.tests or bench.measure.model_extra):
         return []
-    from rig._procedures.catalogue import choose_tests  # only now, since it loads much of SciPy
+    from rig._procedures.catalogue import choose_tests  # only now, since it is slow to load
 
     try:
         choose_tests(bench, ())

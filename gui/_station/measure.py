@@ -12,6 +12,7 @@ from gui._report.batch import write_batch
 from gui._report.datasheet import write_datasheet
 from gui._station.attendant import Attendant
 from rig._child import Parent
+from rig._device.driver import Device
 from rig._file.bench import Bench, load
 from rig._loop.session import new_log_name
 from rig._procedures.batch import read_batch
@@ -44,6 +45,7 @@ class Measuring:
             self._unshown.append,
             lambda: attendant.stopped,
             self._found,
+            self._connected,
         )
         with contextlib.ExitStack() as stack:
             port = order["port"]
@@ -82,6 +84,9 @@ class Measuring:
                     rows.append(self._unshown.popleft()._asdict() | {"read": None})
             self._window.say("live", rows=rows)
 
+    def _connected(self, device: Device) -> None:
+        self._window.say("device", description=device.description, simulated=device.simulated)
+
     def _found(self, finding: Finding) -> None:
         self._show_live(now=True)
         rows = [_row(result, "", None) for result in finding.results]
@@ -99,7 +104,6 @@ class Measuring:
         limited = {limit.name for limit in limits}
         rows += [_row(result, "", None) for name, result in results.items() if name not in limited]
         plots = sorted((p for f in findings for p in f.plots), key=lambda plot: -plot.rank)
-        self._window.say("device", description=sheet.device, simulated=sheet.simulated)
         self._window.say(
             "sheet",
             summary=sheet.summary(),
@@ -129,7 +133,12 @@ def _plain_plot(plot: Plot) -> dict[str, Any]:
         for name, xy in plot.series.items()
     }
     kinds = {"dots": plot.points, "log": plot.log, "bars": plot.bars, "shades": plot.shades}
-    return {"title": f"{plot.title}: {plot.y}", "across": plot.x, "series": series, **kinds}
+    return {
+        "title": f"{plot.title}: {plot.y}".lstrip(": "),
+        "across": plot.x,
+        "series": series,
+        **kinds,
+    }
 
 
 def serve(window: Parent) -> None:

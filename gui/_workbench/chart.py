@@ -103,7 +103,7 @@ class Chart(QWidget):
 
     def _legend(self) -> list[tuple[str, QColor]]:
         if self._shades and (ends := extent(self._shades[1])):
-            scale = [(f"● {x:z.3g}", _shade(k / 2)) for k, x in enumerate(np.linspace(*ends, 3))]
+            scale = [(f"● {x:z.3g}", _shade(k)) for k, x in enumerate(ends)]
             return [(self._shades[0], QColor(theme().muted)), *scale]
         named = [(name, theme().colour(k % 8)) for k, name in enumerate(self.series)]
         return named if len(named) > 1 else []
@@ -127,7 +127,7 @@ class Chart(QWidget):
         painter.setPen(pen(theme().muted))
         under = QRectF(box.left(), box.bottom() + 16, box.width(), 16)
         painter.drawText(under, _ALIGN.AlignCenter, self.across)
-        start = box.left()
+        start = 2
         for name, colour in self._legend():
             painter.setPen(pen(colour))
             painter.drawText(QPointF(start, box.top() - 5), name)

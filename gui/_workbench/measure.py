@@ -70,8 +70,8 @@ class Measure(QWidget):
             outcome.body.addWidget(widget, share)
         outcome.body.addLayout(row(None, *self._buttons.values()))
         across = row(self.setup)
-        across.addWidget(self.curves, 4)
-        across.addWidget(outcome, 3)
+        across.addWidget(self.curves, 1)
+        across.addWidget(outcome, 1)
         self.setLayout(down := column(self.bar, spacing=6))
         down.addLayout(across, 1)
 
@@ -165,7 +165,7 @@ class Measure(QWidget):
         self.verdict.say(*_verdict(summary, message["erred"]))
         whose = [f"Unit {summary['serial']}."] * bool(summary["serial"])
         whose += ["These figures are of a simulation, not of hardware."] * summary["simulated"]
-        whose += ["No limits are set, so nothing can pass or fail."] * (summary["passed"] is None)
+        whose += ["These tests have no limits to pass."] * (summary["passed"] is None)
         reasons = summary["failures"] + message["reasons"]
         self.words.setText("\n".join([" ".join(whose), *reasons[:_LINES]]).strip())
         for reason in reasons:

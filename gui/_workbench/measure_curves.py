@@ -68,7 +68,7 @@ class Curves(Card):
 
     def show_curves(self, plots: list[dict[str, Any]]) -> None:
         inner = named(QWidget(), "bare")
-        grid, across = QGridLayout(inner), 2 if self.width() > 560 and len(plots) > 2 else 1
+        grid, across = QGridLayout(inner), 2 if self.width() > 500 and len(plots) > 2 else 1
         self.curves = [Chart() for _ in plots]
         for k, (chart, plot) in enumerate(zip(self.curves, plots, strict=True)):
             chart.plot(**plot)

@@ -11,7 +11,7 @@ from gui._window.joints import joint_name
 from gui._window.parts import Card, column, label, named, restyle, scrolling
 from gui._window.project import Project
 from rig._errors import RigError
-from rig._procedures.catalogue import installed
+from rig._procedures.catalogue import installed, listed_tests
 
 _STATES = {"done": "pass", "fault": "fail", "error": "fail"}
 
@@ -19,7 +19,7 @@ _STATES = {"done": "pass", "fault": "fail", "error": "fail"}
 class MeasureSetup(Card):
     def __init__(self) -> None:
         super().__init__()
-        self.setFixedWidth(280)
+        self.setFixedWidth(260)
         self.ports, self.joint = Ports(), Menu()
         self.operator, self.serial = QLineEdit(), QLineEdit()
         self.batch = QCheckBox("Batch")
@@ -49,28 +49,30 @@ class MeasureSetup(Card):
         self.joint.clear()
         self.joint.addItems([joint_name(bench, j + 1) for j in range(len(bench.joint))])
         self.joint.setCurrentIndex(bench.measure.joint - 1)
-        known, listed = installed(), bench.measure.tests
-        dynamometer = bench.load_motor is not None
+        known, listed = installed(), bench.measure.tests or ()
+        own = [name for name in listed if ".py" in name]
+        try:
+            ticked = [*listed_tests(bench), *own]
+        except RigError:  # the Edit page says what is wrong with measure.tests
+            ticked = []
         self.tests, self._states = {}, {}
         inner = named(QWidget(), "bare")
         inner.setLayout(body := column(spacing=3))
-        names = dict.fromkeys([*known, *(name for name in listed or () if ".py" in name)])
-        for loaded, title in ((False, "Tests"), (True, "Against the load motor")):
+        groups = {
+            "Tests": [*(name for name in known if not known[name]._loaded), *own],
+            "Dynamometer": [name for name in known if known[name]._loaded],
+        }
+        for title, names in [*groups.items()][:: -1 if bench.load_motor else 1]:
             body.addSpacing(6)
             body.addWidget(label(title, "heading"))
-            if loaded and not dynamometer:
-                body.addWidget(
-                    label("Add a load motor on the Edit page to run these.", "muted", True)
-                )
+            if title == "Dynamometer" and not bench.load_motor:
+                body.addWidget(label("Most of these need a load motor.", "muted"))
             body.addLayout(grid := QGridLayout())
             grid.setVerticalSpacing(2)
-            for name in (n for n in names if (n in known and known[n]._loaded) == loaded):
-                usual = name in known and not (known[name]._long or loaded)
-                wanted = name in listed or ("all" in listed and not loaded) if listed else usual
+            for name in names:
                 self.tests[name] = box = QCheckBox(name)
-                box.setChecked(wanted)
+                box.setChecked(name in ticked)
                 box.setToolTip(known[name].moves if name in known else "")
-                box.setEnabled(not loaded or dynamometer)
                 self._states[name] = state = label(style="finding")
                 grid.addWidget(box, line := grid.rowCount(), 0)
                 grid.addWidget(state, line, 1)

@@ -11,8 +11,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.signal import find_peaks
 
 from rig._errors import RigError
 
@@ -83,7 +83,9 @@ def ring_down(t: ArrayLike, signal: ArrayLike) -> RingDown:
 def _extremes(t: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each turning point, from the parabola through the samples around it."""
     least = _SMALLEST * np.ptp(x) if len(x) else 0.0
-    turns = sorted((k, way) for way in (1, -1) for k in find_peaks(way * x, prominence=least)[0])
+    turns = sorted(
+        (k, way) for way in (1, -1) for k in scipy.signal.find_peaks(way * x, prominence=least)[0]
+    )
     # A flat top with counts can show as two peaks.
     peaks = [k for n, (k, way) in enumerate(turns) if n == 0 or way != turns[n - 1][1]]
     if len(peaks) < _FEWEST:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import scipy.optimize  # noqa: F401  (`rest` names it lazily, and it must not load while armed)
 
 from rig._commission.dialogue import Dialogue, angle, listen, stationary
 from rig._commission.hanging import HangingProof

@@ -1,7 +1,7 @@
 """Where the model says that free joints come to rest, as the others stand."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from rig._commission.dialogue import angle
 from rig._errors import RigError
@@ -72,7 +72,7 @@ def settled(m: Parameters, q: np.ndarray, free: list[int]) -> np.ndarray:
         (posture := q.copy())[free] = x
         return posture
 
-    found = minimize(
+    found = scipy.optimize.minimize(
         lambda x: float(along.terms(m, at(x)).potential),
         q[free],
         method="trust-ncg",

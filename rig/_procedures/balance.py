@@ -11,7 +11,7 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from rig._model.along import terms
 from rig._model.friction import dry_level
@@ -272,7 +272,7 @@ class Balance:
             weight = 1 / (spread * np.sqrt(1 + (residuals / (3 * spread)) ** 2))
             noise = self._passed_noise(self.at)
             noisy = min(noise / spread[0, 0] ** 2, 1.0)
-            solved = least_squares(
+            solved = scipy.optimize.least_squares(
                 weighted,
                 np.clip(np.array([self.at[name] for name in free]) / sizes, lowest, highest),
                 bounds=(lowest, highest),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
+import scipy
 
 from rig._file.parameters import parameter
 from rig._log.run import Run
@@ -44,7 +44,7 @@ class Breakaway(Procedure):
         evidence = self._evidence
         trace = evidence.traces["breakaway"]
         q, size = trace.smooth(trace.q, trace.size(0.03)), trace.size(_STILL) + 1
-        roam = maximum_filter1d(q, size) - minimum_filter1d(q, size)
+        roam = scipy.ndimage.maximum_filter1d(q, size) - scipy.ndimage.minimum_filter1d(q, size)
         still = roam < max(0.9 * trace.bench.resolution(evidence.joint), 2.5 * trace.noise, 1e-6)
         ramps = [np.arange(s.start, s.stop) for phase, s in trace.spans() if phase > 0]
         # The last standstill of each ramp, since an earlier one may end in the backlash.

@@ -32,6 +32,15 @@ def unit_of(bench: Bench, template: str) -> str:
     )
 
 
+def listed_tests(bench: Bench) -> dict[str, type[Procedure]]:
+    """Those that run unless others are named: the rig file's, or else the usual ones."""
+    known, listed = installed(), dict[str, type[Procedure]]()
+    usual = _DYNAMOMETER if _loaded(bench) else [name for name in _PLAIN if not known[name]._long]
+    for name in bench.measure.tests or usual:
+        listed |= _named(bench, name, known, "measure.tests")
+    return listed
+
+
 def choose_tests(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Procedure], list[Limit]]:
     """The named tests, or else the rig file's, with the limits that apply to them."""
     if bench.measure.joint > len(bench.joint):
@@ -40,10 +49,7 @@ def choose_tests(bench: Bench, names: Sequence[str]) -> tuple[dict[str, Procedur
         problem = "makes the tests measure a link that is not there. Pass --set load_motor.emulate="
         raise bench._error("load_motor.emulate", f"{problem}false, and describe what really turns.")
     hanging(bench)  # which refuses a rig that would fall out of its travel
-    known, listed = installed(), dict[str, type[Procedure]]()
-    usual = _DYNAMOMETER if _loaded(bench) else [name for name in _PLAIN if not known[name]._long]
-    for name in bench.measure.tests or usual:
-        listed |= _named(bench, name, known, "measure.tests")
+    known, listed = installed(), listed_tests(bench)
     wanted = {} if names else listed
     for name in names:
         file, colon, label = name.rpartition(":")  # typed here, a file is found from here too

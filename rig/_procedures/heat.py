@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.optimize import least_squares
-from scipy.signal import lfilter
+import scipy
 
 from rig._file.parameters import parameter
 from rig._log.run import Run
@@ -84,14 +83,14 @@ class Heat(Procedure):
         def predicted(x: np.ndarray) -> np.ndarray:
             rise, constant, ambient, start, *jump = x
             left = math.exp(-step / constant)
-            ends = lfilter([1 - left], [1, -left], rise * power, zi=[left * start])[0]
+            ends = scipy.signal.lfilter([1 - left], [1, -left], rise * power, zi=[left * start])[0]
             return ambient + (ends + np.r_[start, ends[:-1]]) / 2 + sum(jump) * cooling
 
         guess = [max(np.ptp(temperature), 0.1) / power.max(), t[-1] / 3, temperature[0], 0.0]
         # An offset in the current's sensor makes the resistance seem to jump with the effort.
         guess += [0.0] * (not self._thermometer)
         lowest = [0, step / 10, *[-np.inf] * (len(guess) - 2)]
-        fit = least_squares(
+        fit = scipy.optimize.least_squares(
             lambda x: predicted(x) - temperature, guess, bounds=(lowest, np.inf), x_scale="jac"
         )
         errors = half_widths(fit.jac, fit.fun, np.arange(len(t)) // 8)

@@ -1,7 +1,7 @@
 """A first estimate of an unknown actuator, from its probing moves."""
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from rig._errors import RigError
 from rig._procedures.posture import hanging, hangs
@@ -19,8 +19,8 @@ def roughly(trace: Trace, joint: int) -> Rough:
     moving = windows.mean(np.abs(speeds)) > 0.15 * np.abs(v).max()
     sine = windows.mean(np.sin(q - hanging(bench)[joint])) * hangs(bench, joint)
     columns = np.column_stack([a, v, way, sine])[moving]
-    (inertia, damping, friction, weight), misfit = nnls(columns, effort[moving])
-    if nnls(columns * (-1, -1, -1, 1), effort[moving])[1] < misfit:
+    (inertia, damping, friction, weight), misfit = scipy.optimize.nnls(columns, effort[moving])
+    if scipy.optimize.nnls(columns * (-1, -1, -1, 1), effort[moving])[1] < misfit:
         n = joint + 1
         raise RigError(
             f"Joint {n} moves against its effort. If its angle falls as it turns "
@@ -30,6 +30,6 @@ def roughly(trace: Trace, joint: int) -> Rough:
     motor = bench.joint[joint].motor
     if trace.current is not None and motor and motor.mode == "voltage":
         columns = np.column_stack([windows.mean(windows.rows([trace.current])), v, np.sign(effort)])
-        resistance = nnls(columns[moving], effort[moving])[0][0]
+        resistance = scipy.optimize.nnls(columns[moving], effort[moving])[0][0]
     inertia = max(inertia, damping * period, 1e-12)
     return Rough(*map(float, (inertia, damping, friction, weight, trace.noise, resistance)))

@@ -8,9 +8,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+# The tests name these lazily, so that listing them is light. None may load while armed.
+import scipy.ndimage
+import scipy.optimize
+import scipy.signal
+import scipy.special  # noqa: F401
+
 from rig._commission.ready import arming_warnings, make_ready
 from rig._device.clock import VirtualClock
-from rig._device.driver import Driver
+from rig._device.driver import Device, Driver
 from rig._errors import RigError
 from rig._file.bench import Bench
 from rig._file.plugins import create
@@ -68,6 +74,7 @@ class Operator(NamedTuple):
     live: Callable[[Live], None] | None = None
     cancelled: Callable[[], bool] | None = None
     found: Callable[[Finding], None] | None = None  # after each test, which later ones may refine
+    connected: Callable[[Device], None] | None = None
 
 
 class _Ended(Exception):
@@ -138,6 +145,8 @@ class _Sequence:
         self.serial, self.written = "", dict[str, str]()
         self.connection = connection = connect(False)
         device = connection.device
+        if operator.connected:
+            operator.connected(device)
         script = Script()
         script._assign(Procedure(), Shaft(bench, self.joint, None))
         names = [channel.name for channel in Ticker(bench, device, [script]).channels]

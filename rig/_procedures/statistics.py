@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 NORMAL = 1.96  # standard deviations in half a 95 % interval
 _ALONE = 0.05  # the rest of the data holds less than this share of what one group shows
@@ -44,7 +44,7 @@ def deviations(
     alone = rest < _ALONE
     steps = np.einsum("gi,gij->gj", gradients, ways) * ~alone / np.maximum(rest, _ALONE)
     steps = np.einsum("gij,gj->gi", ways, steps)
-    widen = math.sqrt((k - 1) / k) * stdtrit(max(k - 1, 1), 0.975)
+    widen = math.sqrt((k - 1) / k) * scipy.special.stdtrit(max(k - 1, 1), 0.975)
     unseen = noise * np.sqrt(prior)[:, None] * root @ root.T
     return np.vstack(
         [widen * (steps - steps.mean(axis=0)), NORMAL * noise * np.vstack([ways.mT[alone], unseen])]

@@ -9,8 +9,8 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import correlate1d
 
 from rig._log.run import Run
 from rig._model import along
@@ -57,7 +57,7 @@ class Trace:
         return max(2 * round(seconds / self.period / 2), least)
 
     def smooth(self, signal: np.ndarray, size: int, order: int = 0) -> np.ndarray:
-        return correlate1d(signal, weights(size, self.period, order), mode="nearest")
+        return scipy.ndimage.correlate1d(signal, weights(size, self.period, order), mode="nearest")
 
     @cached_property
     def noise(self) -> float:

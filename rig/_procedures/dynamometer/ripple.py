@@ -10,8 +10,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.ndimage import median_filter
-from scipy.signal import bilinear, lfilter
+import scipy
 
 from rig._file.parameters import parameter
 from rig._log.run import Run
@@ -188,7 +187,9 @@ class Ripple(Loaded):
             lag = min(max(drop.imag / drop.real / rate, 0.0), _LONGEST_LAG)
         damping = own.real * (1 + (rate * lag) ** 2)
         inertia = own.imag / rate + own.real * lag
-        late = lfilter(*bilinear([1.0], [max(lag, 1e-6), 1.0], 1 / trace.period), read.v)
+        late = scipy.signal.lfilter(
+            *scipy.signal.bilinear([1.0], [max(lag, 1e-6), 1.0], 1 / trace.period), read.v
+        )
         return read.torque + damping * late, inertia * read.a
 
     def _harmonics(
@@ -235,7 +236,7 @@ class Ripple(Loaded):
 def _standing_out(waves: np.ndarray, leak: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The orders that are more than noise, with the rest 0, and the noise's size at each."""
     sizes = np.abs(waves)
-    noise = np.maximum(median_filter(sizes, 11, mode="reflect"), np.median(sizes))
+    noise = np.maximum(scipy.ndimage.median_filter(sizes, 11, mode="reflect"), np.median(sizes))
     return waves * (sizes > _CLEAR * noise + leak + 0.02 * sizes.max()), noise
 
 

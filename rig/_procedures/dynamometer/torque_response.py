@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from rig._file.parameters import parameter
 from rig._log.run import Run
@@ -198,7 +198,7 @@ def _lag_and_delay(
         turn = np.unwrap(np.angle(line)) - np.unwrap(np.angle(gain))
         return np.r_[x[3] * np.abs(line) - size, size * turn]
 
-    found = least_squares(misfit, [1.0, 0.1, 1.0, 1.0], bounds=(0, np.inf)).x
+    found = scipy.optimize.least_squares(misfit, [1.0, 0.1, 1.0, 1.0], bounds=(0, np.inf)).x
     # What the model lacks shows at high frequency, and must not move the steady gain.
     steady = float(np.abs(gain / model(found, hertz))[:4].mean())
     line = np.geomspace(hertz[0], hertz[-1], 150)
