@@ -29,7 +29,8 @@ def text_of(value: Any, shape: Shape = "any") -> str:
         if shape == "rows":
             return "; ".join(map(text_of, value))
         text = ", ".join(map(text_of, value))
-        return text if value_of(text, shape) in (list(value), *value[:1]) else toml_of(value)
+        alone = len(value) == 1 and isinstance(value[0], int | float)  # the same without brackets
+        return text if alone or value_of(text, shape) == list(value) else toml_of(value)
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     bare = isinstance(value, str) and value.isprintable() and value_of(value, shape) == value
