@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -54,7 +54,7 @@ def _overview(batch: Batch) -> Section:
         "Operators": _listed(test.operator for test in tests),
         "Supply": _span((test.supply_voltage for test in tests), "V", supplied),
         "Temperature": _span((test.temperature for test in tests), "°C", warmth),
-        "Rig file": _listed(test.rig_file for test in tests),
+        "Rig file": _listed(PureWindowsPath(test.rig_file).name for test in tests),
     }
     known = [Tile(name, text) for name, text in facts.items() if text]
     parts: list[Part] = [Tiles(known, small=True)]

@@ -62,7 +62,7 @@ def _draw(plot: Plot, axes: Axes, units: Units) -> None:
     axes.ticklabel_format(axis="y", useOffset=False)
     label(axes, x_label, y_label, plot.title)
     if axes.get_legend():
-        axes.legend(loc="best", frameon=False, fontsize=8)
+        axes.legend(loc="best", edgecolor="none", framealpha=0.85, fontsize=8)
 
 
 def _shade(axes: Axes, x: np.ndarray, y: np.ndarray, name: str, values: np.ndarray) -> None:
@@ -79,5 +79,6 @@ def _shade(axes: Axes, x: np.ndarray, y: np.ndarray, name: str, values: np.ndarr
             axes.tricontourf(x[inside], y[inside], triangles, values[inside], levels=levels)
     axes.axhline(0, color="#566171", linewidth=0.6)
     axes.axvline(0, color="#566171", linewidth=0.6)
-    axes.use_sticky_edges = False
+    axes.set(xlim=1.06 * np.abs(x).max() * np.array([-1, 1]))
+    axes.set(ylim=1.08 * np.abs(y).max() * np.array([-1, 1]))
     axes.figure.colorbar(dots, ax=axes, label=literal(name)).ax.tick_params(labelsize=9)

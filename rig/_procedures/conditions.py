@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Conditions:
             "Date": self.date.replace("T", " ").replace("+00:00", " UTC"),
             "Supply": reading(self.supply_voltage, "V", self.supply_measured),
             "Temperature": reading(self.temperature, "°C", self.temperature_measured),
-            "Rig file": self.rig_file,
+            "Rig file": PureWindowsPath(self.rig_file).name,  # which splits at either slash
         }
         return {name: text for name, text in facts.items() if text}
 

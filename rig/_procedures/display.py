@@ -161,6 +161,7 @@ def _fixed(value: float, last: int) -> str:
 def title_of(name: str) -> str:
     """A result's or a test's name, as a heading."""
     words = name.replace("back_emf", "back-EMF").replace("backdrive", "back-drive")
+    words = words.replace("no_load", "no-load").replace("peak_to_peak", "peak-to-peak")
     return sentence(words.replace("torque-response", "torque response").replace("_", " "))
 
 
