@@ -76,9 +76,9 @@ def conditions_of(bench: Bench, first: Run | None, serial: str, operator: str) -
         operator,
         datetime.fromtimestamp(began, UTC).astimezone().isoformat(timespec="seconds"),
         _on_one_line(str(path or "")),
-        (motor and motor.supply) if supply is None else supply,
+        (motor.supply if motor else None) if supply is None else supply,
         supply is not None,
-        (motor and motor.ambient_temperature) if temperature is None else temperature,
+        (motor.ambient_temperature if motor else None) if temperature is None else temperature,
         temperature is not None,
     )
 
