@@ -44,7 +44,9 @@ def main():
     print(f"Simulated, at {DAMPING} N m s/rad: {predicted[0]:.3g} and {predicted[1]:.3g} N m/rad")
     compare("Twin", over_the_link, predicted)
     if "--firmware" in sys.argv:
-        compare("Pico", partial(over_the_link, twin=FirmwareTwin), predicted, PICO)
+        # Its own serial port makes up the rest of the 4 ms.
+        emulated = partial(over_the_link, delay=0.0038, twin=FirmwareTwin)
+        compare("Pico", emulated, predicted, PICO | {"joint.1.encoder.home": "manual"})
 
 
 if __name__ == "__main__":
