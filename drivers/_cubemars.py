@@ -68,7 +68,7 @@ def spring_frame(spring: Spring, ranges: Ranges, q: float, v: float) -> bytes:
         strict=True,
     )
     rest = _torque_of(spring, q, v) - kp * (target - q) - kd * (speed - v)
-    bits = codes[0] << 48 | codes[1] << 36 | codes[2] << 24 | codes[3] << 12
+    bits = sum(int(code) << shift for code, shift in zip(codes, (48, 36, 24, 12), strict=True))
     return (bits | nearest(rest, -ranges.torque, ranges.torque)[0]).to_bytes(8)
 
 

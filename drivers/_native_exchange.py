@@ -6,7 +6,7 @@ sound frame, which holds the next state of an armed device, is left to the drive
 
 import re
 import struct
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class _Field(Record):
     first: int
     size: int  # bytes. Of 8, it is a float
     signed: bool
-    slot: int
+    into: int
     times: float
     over: float
 
@@ -61,7 +61,7 @@ class _Plan(Record):
 @inlined
 def _crc(frame: Array, end: int) -> int:
     """Of the message in a frame, which begins after one byte."""
-    crc = 0xFFFF
+    crc: Any = 0xFFFF
     for k in range(1, end):
         x = crc >> 8 ^ np.int64(frame[k])
         x ^= x >> 4
@@ -71,14 +71,14 @@ def _crc(frame: Array, end: int) -> int:
 
 @inlined
 def _number(frame: Array, first: int, size: int) -> int:
-    value = 0
+    value: Any = 0
     for k in range(size):
         value |= np.int64(frame[1 + first + k]) << 8 * k
     return value
 
 
 @inlined
-def _put(frame: Array, first: int, size: int, value: int) -> None:
+def _put(frame: Array, first: int, size: int, value: int | np.int64) -> None:
     for k in range(size):
         frame[1 + first + k] = value >> 8 * k & 0xFF
 
@@ -116,12 +116,12 @@ def _measure(plan: _Plan, s: Tick, flat: Array, state: Array) -> bool:
         field = plan.field[k]
         bits = _number(state, field.first, field.size)
         if field.size == 8:
-            flat[field.slot] = np.int64(bits).view(np.float64)
+            flat[field.into] = np.int64(bits).view(np.float64)
             continue
         bits -= (bits >> 8 * field.size - 1 & field.signed) << 8 * field.size
         if abs(bits) > _FAR and (k < n or bits != wire.NO_INDEX):
             return False
-        flat[field.slot] = np.nan if bits == wire.NO_INDEX else bits * field.times / field.over
+        flat[field.into] = np.nan if bits == wire.NO_INDEX else bits * field.times / field.over
     for j in range(n):
         s.measurement.limited[j] = status >> plan.first_limited + j & 1
     s.measurement.t, s.measurement.newest, plan.answered = plan.t, True, state[1 + _ANSWERED]
@@ -198,9 +198,10 @@ def exchange_for(connection: Connection, ticker: Ticker, feed: Feed) -> DriverEx
     for field, (place, slot, times, over) in zip(plan.field, fields, strict=False):
         first, size = (struct.calcsize(f"<{''.join(x)}") for x in (codes[:place], codes[place]))
         field.set(first=first, size=size, signed=codes[place].islower())
-        field.set(slot=slot, times=times, over=over)
+        field.set(into=slot, times=times, over=over)
     plan.set(count=len(fields), status_size=1 + layout.extended, first_limited=layout.first_limited)
-    plan.floats, plan.steps = isinstance(units, Floats), getattr(units, "_steps", 0.0)
+    plan.floats = isinstance(units, Floats)
+    plan.steps[:] = units._steps if isinstance(units, Integers) else 0.0
     return NativeExchange(connection, ticker, feed, driver, plan)
 
 
@@ -215,7 +216,8 @@ class NativeExchange(DriverExchange):
         self._state = np.zeros(layout.state.size + 4, np.uint8)
         self._command = bytearray(layout.command.size + 4)
         plan.code = tick.address(ticker.records.array, ticker.knots)
-        self._in_step, self._extra = False, ticker.extra.data
+        self._in_step = False
+        self._extra: Any = ticker.extra.data
         self._bind()
 
     def _bind(self) -> None:

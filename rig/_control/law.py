@@ -221,8 +221,8 @@ class Law:
         """A law that holds its spring back, as keep-damping does, corrects these as it steps."""
         if self._settings.on_board:
             names = self.controller.spring_gains or ()
-            gains = [np.ravel(getattr(self.controller, name)) for name in names] or [0.0, 0.0]
-            self._record.stiffness[:], self._record.damping[:] = gains
+            gains = [np.ravel(getattr(self.controller, name)) for name in names]
+            self._record.stiffness[:], self._record.damping[:] = gains or np.zeros((2, 1))
 
     def release(self) -> None:
         """If the tick has been running the law, bring the controller's attributes up to date."""
