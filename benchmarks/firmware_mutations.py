@@ -24,8 +24,7 @@ LIKELY = {
     "check_joint(0": "three_high", "overcurrent": "three_high", "travel": "travel_limits",
     "errors": "lost_encoder", "bridge_failed": "vnh5019_signals", "stop_line": "e_stop_turns",
     "!is_armed": "e_stop_that_was", "request.tick": "held_up", "request.token": "repeated_arm",
-    "NO_TOKEN": "_arm_", ">= age": "only_a_fresh", "newest": "link_delay",
-    "age = 0": "before_arming",
+    "NO_TOKEN": "_arm_", ">= age": "before_arming", "newest": "link_delay",
     "latched": "fault_latches", "joints": "travel_limits", "": "watchdog_from_both",
 }  # fmt: skip
 # The checks elsewhere: the file, the text, what breaks it, and the likely test.
