@@ -158,7 +158,7 @@ def main():
     tick, theirs = (min(column) for column in zip(*pairs, strict=True))
     print(
         f"closed-loop two-link tick: {tick:.2f} us; MuJoCo RK4 with the law in Python: "
-        f"{theirs:.1f} us; ratio 1/{theirs / tick:.1f}; target 1/10: {verdict(theirs >= 10 * tick)}"
+        f"{theirs:.1f} us; ratio 1/{theirs / tick:.1f}; target 1/12: {verdict(theirs >= 12 * tick)}"
     )
     other_laws_and_rigs(bench)
     compiled_starter(bench)

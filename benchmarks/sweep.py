@@ -66,7 +66,7 @@ def main():
     print(
         f"{RUNS} two-link runs of {DURATION} s on {cores()} cores: {seconds:.1f} s; "
         f"mujoco.rollout: {theirs:.0f} s; {theirs / seconds:.2f} times as fast; "
-        f"target 5: {verdict(theirs >= 5 * seconds)}"
+        f"target 8: {verdict(theirs >= 8 * seconds)}"
     )
     gain = timed[1][0] / timed[2][0]
     print(
