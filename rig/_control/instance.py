@@ -81,7 +81,7 @@ def _record_type(kind: type[Record]) -> Any:
 def type_of(value: Any) -> Any:
     """How a value is compiled, or None if it cannot be. A list of numbers is an array."""
     if isinstance(value, Record):
-        return _record_type(type(value))
+        return _record_type(type(value))  # type: ignore[arg-type]
     if isinstance(value, enum.Enum | str | np.random.Generator | None):
         with contextlib.suppress(ValueError):
             return numba.typeof(value)
