@@ -38,9 +38,10 @@ def test_every_state_arrives_but_the_host_can_answer_only_each_batch(profile, ra
 
 def test_a_stock_uno_allows_about_250_hz():
     driver, found = batches(UsbBridge(firmware(), "16U2"))
-    assert 240 < len(found) / 0.5 < 280  # it also sends early when its buffer fills
+    # It also sends early when its buffer fills, which may leave a lone state for the next flush.
+    assert sum(len(batch) >= 3 for batch in found) / 0.5 == pytest.approx(1 / 4.096e-3, rel=0.05)
     delays = sorted(extra(driver, batch[-1], "link_delay") for batch in found)
-    assert delays[len(delays) // 2] == pytest.approx(4e-3, abs=3e-4)
+    assert delays[9 * len(delays) // 10] == pytest.approx(4.096e-3, abs=3e-4)  # a whole interval
 
 
 def test_the_round_trip_shows_the_latency_timer():
