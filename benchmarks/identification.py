@@ -54,7 +54,7 @@ def show_fits(label, rows):
     print(f"fit, {label}: {held.sum():.0f} of {held.size} intervals hold the truth: {met}")
 
 
-def main(rigs=20, first=700):
+def main(rigs=20, first=800):
     errors, held = ({name: [] for name in TARGETS} for _ in range(2))
     predictions, fits = [], {}
     print(f"{'error in %':<16}{''.join(f'{name[:15]:>17}' for name in TARGETS)}  prediction")

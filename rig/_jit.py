@@ -49,7 +49,7 @@ class _Part(codegen.JITCodeLibrary):
 
     def _get_module_for_linking(self) -> Any:
         """With all that it calls, each linked once."""
-        parts, others = [self], []
+        parts, others = [self], list[Any]()
         for part in parts:
             for library in part._linking_libraries:
                 if library not in (known := parts if isinstance(library, _Part) else others):

@@ -14,9 +14,10 @@ from sim._fit.unknowns import GIVEN, OWN_ZERO, Values, is_zero, value_of, zero_k
 
 _VAGUE = 0.5  # an interval past this share of a value, or of a size that matters, settles nothing
 _NUDGE = 1e-5
-# Shares of a value for the method's own error, which no scatter shows: its long steps, and the
-# blows across a backlash, which tell most on inertia and friction.
-_METHOD, _BLOWS, _BLOWS_ON_MECHANICS = 3e-4, 2e-3, 0.012
+# Shares of a value for the method's own error, which no scatter shows: of an electrical constant,
+# and of an inertia or a friction. Long steps cause it, and far more so the blows across a backlash.
+_METHOD, _BLOWS = (5e-4, 1e-3), (2e-3, 0.012)
+_REPEATING = 1.3  # some errors repeat from stretch to stretch, so the scatter understates them
 _UNITS = {
     "angle_zero": "rad",
     "gravity_torque": "N m",
@@ -45,7 +46,7 @@ def estimates(
     if len(free) < len(law.free):
         law = Shooting(setup, law.windows, free, values, law.best.states)
     loose = any(joint.motor and joint.motor.backlash for joint in setup.bench.joint)
-    deviations = law.deviations()
+    deviations = law.deviations() * _REPEATING
 
     def quantities(trial: Values) -> Values:
         keys = setup.in_file(trial)
@@ -63,10 +64,9 @@ def estimates(
     spreads = dict(zip(centre, (deviations @ np.array(slopes)).T, strict=True))
 
     shares = {
-        name: _BLOWS_ON_MECHANICS if ".friction." in name or name.endswith("inertia") else _BLOWS
+        name: (_BLOWS if loose else _METHOD)[".friction." in name or name.endswith("inertia")]
         for name in centre
     }
-    shares = shares if loose else dict.fromkeys(centre, _METHOD)
     sizes, found = {u.key: u.size for u in free}, {}
     sizes = {name: max(abs(value), sizes.get(name, 0.0)) for name, value in centre.items()}
     unseen = [".total_".join(key.rsplit(".", 1)) for key in setup.unseen]

@@ -49,6 +49,7 @@ _ROUNDS: tuple[list[tuple[str, ...]], ...] = (
 )
 _PROMISING = 1.5  # times the better start's error: a start within this is followed too
 _SEEN = 0.02  # of the power
+_MOVED = 0.01  # of a given value
 _EXACT = 1e-5  # rad or m: below this, an error is the integrator's own
 
 
@@ -113,7 +114,8 @@ def choose_law(
             shooting, error = attempt(kept + new, best)
             contest.append((new, error))
             charged = error / math.prod(1 - _MARGINS[term][within] for term in new)
-            if charged < to_beat and (LOAD not in new or _loses(shooting, error, least)):
+            seen = LOAD not in new or _loses(shooting, error, least)
+            if charged < to_beat and seen and (GIVEN not in new or _contradicts(shooting)):
                 winner, to_beat = (shooting, error, kept + new), charged
         won = winner[2][len(kept) :] if winner else []
         trials += [_trial(" and ".join(new), error, new == won) for new, error in contest]
@@ -126,6 +128,12 @@ def _loses(shooting: Shooting, error: float, before: float) -> bool:
     values = shooting.values()
     least = min(values[u.key] for u in shooting.free if u.term == LOAD)
     return least < 1 - _SEEN or (least < 1 - _SEEN / 10 and error < 0.5 * before)
+
+
+def _contradicts(shooting: Shooting) -> bool:
+    """Whether a given value moves by more than the method's own error would move it."""
+    values, given = shooting.values(), [u for u in shooting.free if u.term == GIVEN]
+    return any(abs(values[u.key] - u.centre) > _MOVED * u.size for u in given)
 
 
 def _trial(term: str, error: float, kept: bool) -> Trial:
