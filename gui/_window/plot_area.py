@@ -182,7 +182,7 @@ class PlotArea(pg.GraphicsWidget):
 
 def time_of(mark: Event) -> float:
     """A signal starts only once the joint has glided to it."""
-    return float(mark.get("start", mark["t"]))
+    return float(mark.get("start") or mark["t"])
 
 
 def _mark_text(mark: Event) -> str:
