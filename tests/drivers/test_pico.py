@@ -243,11 +243,9 @@ def test_a_plain_command_a_stop_or_silence_ends_the_spring():
     assert twin.plant.enabled and volts(twin) == [0, 0]
     spring(driver, pull, 3)
     stale = driver.link.written[-1]
-    for _ in range(26):
-        driver.link.inject(stale)
-        driver.link.inject(frame(b"S" + (driver._tick & 0xFFFF).to_bytes(2, "little")))
-        wait(driver, 2)
-    assert not twin.plant.enabled and fault_of(driver).name == "watchdog"
+    cut_short = lambda: frame(b"S" + (driver._tick & 0xFFFF).to_bytes(2, "little"))  # noqa: E731
+    driver.link.down = lambda data: stale + cut_short()
+    assert fault_of(driver, ticks=53).name == "watchdog" and not twin.plant.enabled
 
 
 def test_a_spring_that_is_not_finite_trips():
