@@ -73,12 +73,13 @@ def bring_it_up(window):
 
 def run_a_step(window):
     until(lambda: window.station.stage is Stage.READY)
-    arm(window)
     generator, response = window.panels.generator, window.panels.scope.response
     before = response.response
     select(generator.shape, "step")
     fill(generator.fields["duration"], "1", enter=False)
-    fill(generator.fields["amplitude"], "20deg")  # a space would stop the motors
+    fill(generator.fields["amplitude"], "20 deg", enter=False)
+    arm(window)  # only now: while this test types, the window sends no heartbeat
+    press(generator.send)
     until(lambda: response.response is not before or not window.station.live)
     assert response.response.done[-1] == pytest.approx(1, abs=0.25)
     return stop(window)
