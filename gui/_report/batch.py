@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -137,7 +138,11 @@ def _chart(axes: Axes, spread: Spread, units: Sequence[Tested]) -> None:
             literal(units[spread.places[k]].label[:24]),
             1 if x[k] <= len(units) / 2 else -1,
         )
-        place = {"ha": "left" if side > 0 else "right", "va": "center", "fontsize": 8}
+        place: dict[str, Any] = {
+            "ha": "left" if side > 0 else "right",
+            "va": "center",
+            "fontsize": 8,
+        }
         axes.annotate(name, (x[k], y[k]), (8 * side, 0), textcoords="offset points", **place)
     for end in (spread.limit.low, spread.limit.high) if spread.limit else ():
         if math.isfinite(end):

@@ -75,8 +75,8 @@ def _shade(axes: Axes, x: np.ndarray, y: np.ndarray, name: str, values: np.ndarr
         # Triangles are chosen at the plot's own proportions, whatever the units.
         points = np.column_stack([x / np.abs(x).max(), y / np.abs(y).max()])[inside]
         if len(points) > 3 and np.linalg.matrix_rank(points - points[0], 0.02) == 2:
-            triangles = Triangulation(*points.T).triangles
-            axes.tricontourf(x[inside], y[inside], triangles, values[inside], levels=levels)
+            mesh = Triangulation(x[inside], y[inside], Triangulation(*points.T).triangles)
+            axes.tricontourf(mesh, values[inside], levels=levels)
     axes.axhline(0, color="#566171", linewidth=0.6)
     axes.axvline(0, color="#566171", linewidth=0.6)
     axes.set(xlim=1.06 * np.abs(x).max() * np.array([-1, 1]))

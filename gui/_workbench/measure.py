@@ -138,7 +138,7 @@ class Measure(QWidget):
                     curves.tabs.setCurrentIndex(LIVE)
                 curves.show_live(rows)
                 self.setup.show_status(last["test"], f"{last['t']:.0f} s")
-                self.bar.show_progress(last["number"] / (last["count"] + 1))
+                self.bar.show_progress(last["number"] / (last["total"] + 1))
             case {"kind": "found", "test": test, "status": status, "results": rows}:
                 self.setup.show_status(test, status)
                 self._rows |= {each[0]: each for each in rows}

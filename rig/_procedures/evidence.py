@@ -72,7 +72,9 @@ class Evidence:
         n, load = self.joint + 1, self.bench.load_motor
         own = [s.name for s in self.bench.sensor if s.kind == "temperature" and s.joint == n]
         motors = [(self.motor, [*own, f"temperature{n}", f"temperature_estimate{n}"])]
-        motors += [(load and load.motor, ["load_temperature", "load_temperature_estimate"])]
+        motors += [
+            (load.motor if load else None, ["load_temperature", "load_temperature_estimate"])
+        ]
         return [
             (name, motor.ambient_temperature, motor.max_temperature or max_temperature)
             for motor, names in motors

@@ -51,8 +51,8 @@ class Live(NamedTuple):
     """How a test is going, in SI. What the rig does not tell is NaN."""
 
     test: str
-    number: int  # from 1 to `count`, and 0 for the first moves
-    count: int
+    number: int  # from 1 to `total`, and 0 for the first moves
+    total: int
     t: float
     q: float
     v: float

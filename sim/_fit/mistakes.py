@@ -162,7 +162,7 @@ def _units(setup: Setup) -> Iterator[tuple[Motion, str]]:
     unit = "the unit of {names} is likely wrong. Give it with {flags}."
     times = "the scale of {names} is likely wrong: it reads %s. Check its counts a turn."
     geared = "the scale of {names} is likely that of the motor's shaft. Divide it by gear_ratio."
-    for flag, factors, which, cause in (
+    suspects: list[tuple[str, float | np.ndarray, np.ndarray, str]] = [
         ("deg", math.pi / 180, span > math.tau, unit),
         ("turn", math.tau, span < 4, unit),
         ("counts", counts, (span > 20) & (counts > 0), unit),
@@ -172,7 +172,8 @@ def _units(setup: Setup) -> Iterator[tuple[Motion, str]]:
         ("", 1 / 4, span > 2, times % "about four times the angle"),
         # Any unit that makes the angles small explains much, so these keep it from the blame.
         *(("", 1 / k, span > k / 2, times % f"roughly {k} times the angle") for k in (8, 16, 32)),
-    ):
+    ]
+    for flag, factors, which, cause in suspects:
         if names := [f"q{j + 1}" for j in np.flatnonzero(placed & which)]:
             flags = " ".join(f"--column {name}=NAME:{flag}" for name in names)
             changed = _scaled(motion, np.where(placed & which, factors, 1.0), np.ones(n))

@@ -12,6 +12,7 @@ from rig._control.controller import Reference, State
 from rig._errors import RigError
 from rig._file.bench import Bench
 from rig._loop.setup import check_duration
+from sim._sweep.axis import Axis
 from sim._sweep.plan import Plan
 
 Array = np.ndarray
@@ -23,6 +24,13 @@ _EFFORT = 0.1  # the share of the reward that full torque costs
 
 
 class Task(Spaces):
+    hold: int
+    end: float
+    observations: gymnasium.spaces.Box
+    actions: gymnasium.spaces.Box
+    _axes: Sequence[Axis]
+    _half_way: Array
+
     def __init__(self, bench: Bench, duration: float, hold: int, vary: Ranges | None) -> None:
         if not isinstance(hold, numbers.Integral) or hold < 1:
             raise RigError(f"hold: is {hold!r}. Give a whole number of ticks, from 1.")

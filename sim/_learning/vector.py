@@ -26,6 +26,11 @@ MOST_PLANTS = 16_384  # each takes about 0.3 MB
 class VectorEnvironment(VectorEnv[Array, Array, Array]):
     """After `reset(seed=s)`, plant k does just what a single environment does from seed s + k."""
 
+    _task: Task
+    _reward: Reward | None
+    _plants: Plants
+    _randoms: list[np.random.Generator]
+
     def __init__(
         self,
         bench: Bench,

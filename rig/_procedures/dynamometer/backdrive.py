@@ -135,10 +135,8 @@ class Backdrive(Loaded):
             line = np.geomspace(hertz[0], hertz[-1], 150)
             terms = self._fit(hertz, linear, np.abs(whole), law=first == _LAW)
             measured[name] = hertz, linear
-            fitted[f"{name}, fitted"] = (
-                line,
-                sum(term.value * (2j * np.pi * line) ** power for power, term in terms.items()),
-            )
+            each = [term.value * (2j * np.pi * line) ** power for power, term in terms.items()]
+            fitted[f"{name}, fitted"] = line, np.sum(each, axis=0)
             if first == _OFF:
                 results["output_inertia"] = terms[1].widened(0.03)
             else:

@@ -227,8 +227,8 @@ class Ripple(Loaded):
             bins = np.rint(angle / math.tau * min(3 * len(self._orders), self._counts))
             x, y = binned(bins, angle, torque[spans[phase]])
             series[name] = x, y - y.mean()
-        y = evidence.unit("torque less its mean ({tau})")
-        self._draw("Cogging and ripple", "motor angle (rad)", y, series, rank=8)
+        label = evidence.unit("torque less its mean ({tau})")
+        self._draw("Cogging and ripple", "motor angle (rad)", label, series, rank=8)
         light, heavy = (levels[k] for k in _LOADS)
         self.note(f"The torques were {light:.2g} and {heavy:.2g} {evidence.unit('{tau}')}.")
 

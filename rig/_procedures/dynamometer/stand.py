@@ -135,8 +135,8 @@ class Stand:
             torque, load = torque + self.measured(), load - shaft["load_tau"]
             current += self._evidence.current(shaft)
             limited, count = limited + self.limited, count + 1
-        means = (x / count for x in (torque, load, current))
-        return Means((shaft.q - q) / (shaft.t - t), *means, limited > count / 2)
+        speed = (shaft.q - q) / (shaft.t - t)
+        return Means(speed, torque / count, load / count, current / count, limited > count / 2)
 
     def keep_cool(self, max_temperature: float) -> Motion:
         """Rest, if a winding is near its limit. That is `max_temperature` unless it has its own."""
