@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass
 
 from drivers._cubemars import CubeMars
-from drivers._wire.messages import Spring
 from rig._file.bench import Bench
-from sim._twin.drive import DriveTwin
+from sim._twin.drive import DriveTwin, Spring
 
 # From the maker's driver manual, version 1.0.8.
 _ENTER, _EXIT, _SET_ZERO = (bytes.fromhex("FFFFFFFFFFFFFF" + end) for end in ("FC", "FD", "FE"))

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from drivers._polled import Polled
-from drivers._wire.messages import Spring
 from rig._device.driver import check_modes
 from rig._file.bench import Bench
 from rig._file.plugins import create
@@ -16,6 +15,18 @@ D = TypeVar("D", bound=Polled)
 TWIN = b"torquebench-twin"  # given where a real drive gives its own name
 _RESTART = 0.02  # s of silence; a real drive takes longer
 _LONGEST_LINE = 1024  # bytes
+
+
+class Spring(NamedTuple):
+    """A drive's own loop, as `Plant.command_springs` takes it: in rad, s and N m."""
+
+    target: float
+    speed: float
+    stiffness: float
+    damping: float
+    feed_forward: float
+    low: float
+    high: float
 
 
 class DriveTwin(Twin, Generic[D]):

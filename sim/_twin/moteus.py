@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from drivers._moteus import Moteus
-from drivers._wire.messages import Spring
 from rig._file.bench import Bench
-from sim._twin.drive import TWIN, DriveTwin
+from sim._twin.drive import TWIN, DriveTwin, Spring
 
 # From the maker's register and CAN references.
 _MODE, _POSITION, _VELOCITY, _MEASURED = range(4)

@@ -63,7 +63,7 @@ def test_a_limit_and_a_fault_name_their_joint():
     assert (fault.name, fault.joint) == ("current", 7) and not driver.link.twin.plant.enabled
 
 
-@pytest.mark.parametrize(("joints", "options"), [(4, 0), (3, 1)])
+@pytest.mark.parametrize(("joints", "options"), [(4, 0), (3, 0x4000)])
 def test_a_device_refuses_joints_or_options_that_it_lacks(joints, options):
     twin = NativeTwin(geared(3))
     twin.receive(frame(request(wire.Kind.HELLO)))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import rig
 from drivers._lines.template import Template
+from sim._twin.twin import Twin
 from tests.support.drives import armed, bench_for, connected
 from tests.support.native import drive
 
@@ -20,10 +21,10 @@ LAB = {
 }
 
 
-class Sketch:
+class Sketch(Twin):
     """Prints `line(k)` at its tick k, and keeps what it is sent."""
 
-    period, plugged = 0.001, True
+    period = 0.001
 
     def __init__(self, line):
         self.line, self.ticks, self.heard = line, 0, b""

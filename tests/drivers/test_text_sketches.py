@@ -19,6 +19,7 @@ from drivers._lines.line import readings
 from rig._presets.project import preset_path
 from rig.cli._check import command as check
 from sim._twin.ports import open_port
+from sim._twin.twin import Twin
 from tests.support.drives import armed, bench_for, connected
 from tests.support.native import Tap, drive
 
@@ -33,10 +34,10 @@ LAB = {
 TIMED = {"driver.fields": ["t", "q1"], "driver.scales": {"t": "1 ms"}}
 
 
-class Sketch:
+class Sketch(Twin):
     """Prints `line(ms)` every so many ms, and answers each line that it is sent with `reply`."""
 
-    period, plugged = 0.001, True
+    period = 0.001
 
     def __init__(self, line, every=10, reply=lambda text: ""):
         self.line, self.every, self.reply = line, every, reply

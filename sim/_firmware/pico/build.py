@@ -14,7 +14,7 @@ from drivers._sketch.toolchain import cached, run
 from drivers._sketch.wiring import Wiring
 from rig._errors import RigError
 
-PACKAGES = "gcc-arm-none-eabi libnewlib-arm-none-eabi nodejs npm"
+PACKAGES = "gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-dev nodejs npm"
 _SDK = "@xpack-3rd-party/raspberrypi-pico-sdk"
 _NPM_PACKAGES = {"rp2040js": "1.4.1", _SDK: "2.3.0-5"}
 _HERE = Path(__file__).parent
