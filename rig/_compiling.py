@@ -8,7 +8,7 @@ from typing import Any
 
 from numba.core import event
 
-from rig._jit import _Notice
+from rig._jit.pipeline import Notice
 
 
 class NotCached(BaseException):
@@ -31,7 +31,7 @@ class _OnCompile(event.Listener):
 
 def compile_quietly() -> None:
     """For a process whose parent tells the user of the wait."""
-    _Notice.said = True
+    Notice.said = True
 
 
 @contextlib.contextmanager

@@ -22,7 +22,8 @@ from rig._control.model import CompiledModel
 from rig._control.readings import CompiledState, readings_for, spans
 from rig._control.users_compiler import TooNarrow, Uncompilable, last_line, shown
 from rig._errors import RigError
-from rig._jit import LAW_OPTIONS, Kernel, allocating, fingerprint, is_ours, pointer
+from rig._jit import LAW_OPTIONS, Kernel, allocating, pointer
+from rig._jit.store import fingerprint, is_ours
 from rig._roles import (
     A_REF,
     CURRENT,

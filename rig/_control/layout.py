@@ -13,7 +13,7 @@ from rig._control.instance import InstanceType, holding, type_of
 from rig._control.methods import is_users, reachable, version_of
 from rig._control.readings import Span
 from rig._file.parameters import parameters_of
-from rig._jit import is_ours, names_in
+from rig._jit.store import is_ours, names_in
 
 _DEEPEST = 4  # objects within objects
 _MISSING = object()

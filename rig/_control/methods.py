@@ -19,7 +19,9 @@ from numba.extending import lower_builtin, overload
 
 from rig._control.instance import InstanceType, type_of
 from rig._control.users_compiler import UsersCompiler
-from rig._jit import LAW_OPTIONS, PART, is_ours, names_in
+from rig._jit import LAW_OPTIONS
+from rig._jit.pipeline import PART
+from rig._jit.store import is_ours, names_in
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 _NOT_DYNAMIC = ("hasattr", "getattr", "setattr")  # numba would answer them once, and for good

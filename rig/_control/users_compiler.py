@@ -27,7 +27,7 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from rig._control import instance
 from rig._control.instance import InstanceType, holding
 from rig._errors import RigError
-from rig._jit import PART
+from rig._jit.pipeline import PART
 
 MOST_PASSES = 10_000_000  # round the loops of one call
 Line = tuple[str, int, str]  # a file, a line's number and a function

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from rig._jit import _file_hash, fingerprint
+from rig._jit.store import _file_hash, fingerprint
 
 SPELLINGS = [
     ("from parts.gears import ratio", "ratio(x)"),

@@ -20,7 +20,7 @@ def fresh_kernel(tmp_path, monkeypatch):
     spec = importlib.util.spec_from_file_location("doubling", tmp_path / "doubling.py")
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     monkeypatch.setitem(sys.modules, "doubling", module)
-    monkeypatch.setattr("rig._jit._Notice.said", False)
+    monkeypatch.setattr("rig._jit.pipeline.Notice.said", False)
     return lambda: numba.njit(cache=True)(module.double)
 
 
