@@ -1,12 +1,10 @@
-"""What a learner observes and what its actions mean, in the environments and in the loop.
-
-The last axis of each array has one value a joint or a motor. Any before it runs over plants.
-"""
+"""What a learner observes and what its actions mean, in the environments and in the loop."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rig._file.bench import Bench
+from rig._jit import inlined, jitable
 from rig._model.motor import set_temperature
 from rig._model.parameters import describe
 from rig._roles import Estimate, Limits
@@ -42,17 +40,45 @@ class Spaces:
         self.size = 4 * len(self.free) + 2 * int(self.free.sum())
 
     def observation(self, q: Array, v: Array, q_ref: Array, v_ref: Array) -> Array:
-        parts = *self._position(q), v, *self._position(q_ref), v_ref
-        return np.concatenate(parts, axis=-1, dtype=np.float32)
+        seen = np.zeros(self.size, np.float32)
+        observe(self.free, q, v, q_ref, v_ref, seen)
+        return seen
 
-    def _position(self, q: Array) -> tuple[Array, Array]:
-        return np.where(self.free, np.sin(q), q), np.cos(q[..., self.free])
-
-    def torque(self, action: ArrayLike, plants: tuple[int, ...] = ()) -> Array:
-        """For each joint. `plants` is the shape of the axes before the last."""
-        shares, shape = np.asarray(action, float), (*plants, len(self.motors))
-        if shares.squeeze().shape != tuple(size for size in shape if size != 1):
-            raise ValueError(f"expected actions of shape {shape}, one a motor, not {shares.shape}")
-        torque = np.zeros((*plants, len(self.free)))
-        torque[..., self.motors] = self.most * shares.reshape(shape).clip(-1, 1)
+    def torque(self, action: ArrayLike) -> Array:
+        """For each joint."""
+        torque = np.zeros(len(self.free))
+        scale(self.motors, self.most, self.shaped(action), torque)
         return torque
+
+    def shaped(self, action: ArrayLike, plants: tuple[int, ...] = ()) -> Array:
+        """With one value a motor on its last axis. `plants` is the shape of those before it."""
+        given, shape = np.asarray(action, float), (*plants, len(self.motors))
+        if given.squeeze().shape != tuple(size for size in shape if size != 1):
+            raise ValueError(f"expected actions of shape {shape}, one a motor, not {given.shape}")
+        return given.reshape(shape)
+
+
+@inlined
+def observe(free: Array, q: Array, v: Array, q_ref: Array, v_ref: Array, seen: Array) -> None:
+    _put_motion(free, q_ref, v_ref, seen, _put_motion(free, q, v, seen, 0))
+
+
+@jitable
+def _put_motion(free: Array, q: Array, v: Array, seen: Array, first: int) -> int:
+    """Positions or their sines, then the cosines, then speeds. Returns the place after them."""
+    n, place = len(free), first + len(free)
+    for j in range(n):
+        seen[first + j] = np.sin(q[j]) if free[j] else q[j]
+        if free[j]:
+            seen[place] = np.cos(q[j])
+            place += 1
+    for j in range(n):
+        seen[place + j] = v[j]
+    return place + n
+
+
+@inlined
+def scale(motors: Array, most: Array, action: Array, torque: Array) -> None:
+    """An action that is NaN stays so, and faults."""
+    for i in range(len(motors)):
+        torque[motors[i]] = most[i] * (np.sign(action[i]) if abs(action[i]) > 1 else action[i])

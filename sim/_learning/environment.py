@@ -43,7 +43,7 @@ class Environment(gymnasium.Env[Array, Array]):
         check_fits_in_memory(bench, duration)
         self._bench, self._simulated = bench, port is None
         self._task = task = Task(bench, duration, hold, vary)
-        self._reward = reward or (lambda s, r, torque: float(task.reward(s.q, r.q, torque)))
+        self._reward = reward or (lambda s, r, torque: task.reward(s.q, r.q, torque))
         self.observation_space, self.action_space = task.observations, task.actions
         self._begun = self._armed = False
         self.session = connect(bench, port=port)

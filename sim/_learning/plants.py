@@ -1,19 +1,20 @@
 """Many simulated rigs, each with its own tick, which one compiled call steps together."""
 
-import itertools
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from controllers._spaces import observe, scale
 from rig._control.controller import Reference, State
 from rig._control.law import Stepped, given
 from rig._file.bench import Bench
-from rig._jit import Kernel, call
+from rig._jit import Kernel, call, fetch_add, inlined, kernel, write_fence
 from rig._loop.ticker import Ticker
-from rig._roles import Tick
+from rig._roles import Q_REF, V_REF, Q, Tick, V
 from rig._safety.faults import Fault
+from sim._learning.task import Rules, Task, usual_reward
 from sim._plant.batch import Batch, _run, simulated_connection
 from sim._plant.driver import SimulatedDriver
 from sim._plant.physics import Physics
@@ -24,6 +25,30 @@ from sim._sweep.workers import cores
 Array = np.ndarray
 
 _FEWEST_TICKS = 64  # for a thread, which takes about as long as these to wake
+_CLAIM = 4  # plants that a thread takes at a time
+_PATIENCE = 20_000  # looks at the other threads' progress, before sleeping until they are done
+_CLAIMED, _DONE = 0, 8  # places among the counters, a cache line apart
+
+
+class Steps(NamedTuple):
+    """Each plant's part in one step."""
+
+    actions: Array
+    fresh: Array  # it has been restarted, and stops at its first tick
+    torques: Array
+    observations: Array  # of its last sound tick
+    rewards: Array  # the usual ones
+    terminated: Array
+    truncated: Array
+
+
+@inlined
+def _report(s: Tick, k: int, rules: Rules, steps: Steps, end: float) -> None:
+    seen, faulted = s.interface.given, s.latch.trip != 0
+    observe(rules[0], seen[Q], seen[V], seen[Q_REF], seen[V_REF], steps.observations[k])
+    earns = not (faulted or steps.fresh[k])
+    steps.rewards[k] = usual_reward(rules, seen[Q], seen[Q_REF], steps.torques[k]) if earns else 0.0
+    steps.terminated[k], steps.truncated[k] = faulted, earns and s.time.t > end
 
 
 @partial(Kernel, nogil=True)
@@ -32,56 +57,82 @@ def _step(
     rigs: tuple[Array, Array, Array, Array, Array],
     flats: tuple[Array, Array],
     unlogged: tuple[Array, Array, Array, Array],
-    torques: Array,
-    holds: Array,
+    rules: Rules,
+    steps: Steps,
+    hold: int,
     end: float,
-    seen: Array,
-    first: int,
-    last: int,
-) -> None:
-    """Answer `holds[k]` ticks of each plant k with its torque. `run` is the loop of a `Batch`."""
+    counters: Array,
+    patience: int,
+) -> bool:
+    """Step plants until none is unclaimed, and say if all are done. `run` is a `Batch`'s loop."""
     plans, ticks, knots, lengths, plants = rigs
-    for k in range(first, last):
-        s: Tick = ticks[k]
-        own = k % len(knots)
-        one = plans[k : k + 1], ticks[k : k + 1], knots[own][: lengths[own]], plants[k : k + 1]
-        arguments = (*one, (flats[0][k], flats[1][k]), *unlogged)
-        for _ in range(holds[k]):
-            for j in range(torques.shape[1]):
-                s.interface.request[j] = torques[k, j]
-            plans[k].ticks_left = 2  # it finishes one, and waits in the next
-            call(run, arguments)
-            if s.latch.trip or s.time.t > end:
-                break
-        for row in range(seen.shape[1]):
-            for j in range(seen.shape[2]):
-                seen[k, row, j] = s.interface.given[row, j]
+    count, first = len(ticks), fetch_add(counters, _CLAIMED, _CLAIM)
+    while first < count:
+        for k in range(first, min(first + _CLAIM, count)):
+            s: Tick = ticks[k]
+            own, torque = k % len(knots), steps.torques[k]
+            one = plans[k : k + 1], ticks[k : k + 1], knots[own][: lengths[own]], plants[k : k + 1]
+            arguments = (*one, (flats[0][k], flats[1][k]), *unlogged)
+            scale(rules[2], rules[3], steps.actions[k], torque)
+            for _ in range(1 if steps.fresh[k] else hold):
+                for j in range(len(torque)):
+                    s.interface.request[j] = torque[j]
+                plans[k].ticks_left = 2  # it finishes one, and waits in the next
+                call(run, arguments)
+                if s.latch.trip or s.time.t > end:
+                    break
+            _report(s, k, rules, steps, end)
+        fetch_add(counters, _DONE, _CLAIM)
+        first = fetch_add(counters, _CLAIMED, _CLAIM)
+    for _ in range(patience):  # noqa: SIM110, as numba has no generators here
+        if fetch_add(counters, _DONE, 0) >= count:
+            return True
+    return False
+
+
+@kernel
+def _open(counters: Array) -> None:
+    """Let the threads claim plants. One that woke too late for the last step may join this one."""
+    counters[_DONE] = 0
+    write_fence()
+    counters[_CLAIMED] = 0
 
 
 class Plants:
-    """After each `step`, `given` has each plant's `Interface.given`, from its last sound tick."""
+    """Fill in the `actions` and `fresh` of `steps`, call `step`, and read the rest."""
 
-    def __init__(self, bench: Bench, count: int, end: float) -> None:
+    def __init__(self, bench: Bench, count: int, task: Task) -> None:
         connection = simulated_connection(bench)
         assert isinstance(connection.driver, SimulatedDriver)
-        self._bench, self._device = bench, connection.device
+        self._bench, self._device, self._task = bench, connection.device, task
         self._ticker = ticker = self._ticker_for(bench)
         batch = Batch(ticker, connection.driver, np.zeros((0, 0)), np.zeros(1, np.int64))
         arguments = cast(partial, batch._run).args
         self._ticks, self._physics = np.zeros(count, Tick.dtype), np.zeros(count, Physics.dtype)
         self._flats = tuple(x.view(float).reshape(count, -1) for x in (self._ticks, self._physics))
-        self._plans, self._end = arguments[0].repeat(count), end
+        self._plans = arguments[0].repeat(count)
         self._run, self._unlogged = _run.address(*arguments), arguments[5:]
         self._reader = self._ticker_for(bench)  # for Python's view of any one plant's tick
-        self.given = np.zeros((count, *ticker.records.interface.given.shape))
-        self.times, self.trips = self._ticks["time"]["t"], self._ticks["latch"]["trip"]
-        self._torques, self._holds = np.zeros((count, ticker.n)), np.zeros(count, np.int64)
+        self.trips = self._ticks["latch"]["trip"]
+        self.steps = Steps(
+            actions=np.zeros((count, len(task.motors))),
+            fresh=np.zeros(count, bool),
+            torques=np.zeros((count, ticker.n)),
+            observations=np.zeros((count, task.size), np.float32),
+            rewards=np.zeros(count),
+            terminated=np.zeros(count, bool),
+            truncated=np.zeros(count, bool),
+        )
+        self._counters = np.full(2 * _DONE, count, np.int64)
+        self._open = _open.bind(self._counters)
+        self._helpers = min(cores(), count * task.hold // _FEWEST_TICKS, count // _CLAIM) - 1
+        self._threads = ThreadPoolExecutor(max(self._helpers, 1), "plants")
+        self._running: list[Future[bool]] = []
         self._follow(ticker.knots[None], np.array([len(ticker.knots)]))
-        self._cores = cores()
-        self._threads = ThreadPoolExecutor(self._cores, "plants")
 
     def restart(self, k: int, changes: dict[str, Any]) -> None:
-        """Plant k is at its first tick once it has been stepped with a hold of 1."""
+        """Plant k is at its first tick once it has been stepped as `fresh`."""
+        wait(self._running)  # a step that was interrupted may still be under way
         if only_of_plant(changes):
             bench, ticker = with_plant(self._bench, changes), self._ticker
         else:
@@ -93,16 +144,13 @@ class Plants:
         ticker.start(None, [0.0] * ticker.n)
         self._flats[0][k], self._flats[1][k] = ticker.records.flat, physics.flat
 
-    def step(self, torques: Array, holds: Array) -> None:
+    def step(self) -> None:
         """Each plant stops early at a fault, or once its time has passed the end."""
-        self._torques[:], self._holds[:] = torques, holds
-        count = len(self._holds)
-        shares = max(min(self._cores, int(self._holds.sum()) // _FEWEST_TICKS, count), 1)
-        own, *others = itertools.pairwise(count * k // shares for k in range(shares + 1))
-        running = [self._threads.submit(self._step, *share) for share in others]
-        self._step(*own)
-        for share in running:
-            share.result()
+        self._open()
+        self._running = [each for each in self._running if not each.done()]
+        self._running += [self._threads.submit(self._step, 0) for _ in range(self._helpers)]
+        if not self._step(_PATIENCE):
+            wait(self._running)
 
     def state(self, k: int) -> tuple[State, Reference]:
         """As a controller would be given them."""
@@ -124,7 +172,7 @@ class Plants:
 
     def _give_knots(self, k: int, knots: Array) -> None:
         """The plants share one reference until one of them needs its own."""
-        count, room = len(self._holds), self._knots.shape[1]
+        count, room = len(self._ticks), self._knots.shape[1]
         if len(self._knots) < count or len(knots) > room:
             wider = np.zeros((count, max(room, len(knots)), *knots.shape[1:]))
             wider[:, :room] = self._knots
@@ -134,5 +182,6 @@ class Plants:
     def _follow(self, knots: Array, lengths: Array) -> None:
         self._knots, self._lengths = knots, lengths
         rigs = self._plans, self._ticks, knots, lengths, self._physics
-        fixed = self._run, rigs, self._flats, self._unlogged, self._torques, self._holds
-        self._step = _step.bind(*fixed, self._end, self.given, then=(0, 0))
+        task, fixed = self._task, (self._run, rigs, self._flats, self._unlogged)
+        rest = task.rules, self.steps, task.hold, task.end, self._counters
+        self._step = _step.bind(*fixed, *rest, then=(0,))

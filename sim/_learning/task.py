@@ -11,12 +11,14 @@ from controllers._spaces import Spaces
 from rig._control.controller import Reference, State
 from rig._errors import RigError
 from rig._file.bench import Bench
+from rig._jit import inlined
 from rig._loop.setup import check_duration
 from sim._sweep.axis import Axis
 from sim._sweep.plan import Plan
 
 Array = np.ndarray
 Reward = Callable[[State, Reference, Array], float]
+Rules = tuple[Array, Array, Array, Array]  # what compiled code needs of a `Task`
 Ranges = Sequence[str] | Mapping[str, str | Sequence[float]]
 
 _HALF_WAY = 0.5, 0.1  # rad and m: the error at which a joint earns half its reward
@@ -29,7 +31,7 @@ class Task(Spaces):
     observations: gymnasium.spaces.Box
     actions: gymnasium.spaces.Box
     _axes: Sequence[Axis]
-    _half_way: Array
+    rules: Rules
 
     def __init__(self, bench: Bench, duration: float, hold: int, vary: Ranges | None) -> None:
         if not isinstance(hold, numbers.Integral) or hold < 1:
@@ -40,7 +42,8 @@ class Task(Spaces):
         # A plan checks the controller on each plant, and a learner needs none in the rig file.
         lawless = bench.replace({"controller": {"kind": "torque"}})
         self._axes = Plan(lawless, _as_flags(vary), None, 0).axes if vary else []
-        self._half_way = np.where(bench.sliding, _HALF_WAY[1], _HALF_WAY[0])
+        half_way = np.where(bench.sliding, _HALF_WAY[1], _HALF_WAY[0])
+        self.rules = self.free, half_way, self.motors, self.most
         most = float(np.finfo(np.float32).max)
         self.observations = gymnasium.spaces.Box(-most, most, (self.size,), np.float32)
         self.actions = gymnasium.spaces.Box(-1, 1, self.motors.shape, np.float32)
@@ -57,13 +60,23 @@ class Task(Spaces):
             axis.assign(changes, float(drawn))
         return changes
 
-    def reward(self, q: Array, q_ref: Array, torque: Array) -> Array:
-        """From 0 to 1, so that it never pays to end an episode with a fault."""
-        error = q - q_ref
-        error = np.where(self.free, (error + np.pi) % (2 * np.pi) - np.pi, error)
-        closeness = (1 / (1 + abs(error) / self._half_way)).mean(axis=-1)
-        effort = np.square(torque[..., self.motors] / self.most).mean(axis=-1)
-        return closeness * (1 - _EFFORT * effort)
+    def reward(self, q: Array, q_ref: Array, torque: Array) -> float:
+        return float(usual_reward(self.rules, q, q_ref, torque))
+
+
+@inlined
+def usual_reward(rules: Rules, q: Array, q_ref: Array, torque: Array) -> float:
+    """From 0 to 1, so that it never pays to end an episode with a fault."""
+    free, half_way, motors, most = rules
+    closeness = effort = 0.0
+    for j in range(len(free)):
+        error = q[j] - q_ref[j]
+        if free[j]:
+            error -= 2 * np.pi * np.rint(error / (2 * np.pi))
+        closeness += 1 / (1 + abs(error) / half_way[j])
+    for i in range(len(motors)):
+        effort += (torque[motors[i]] / most[i]) ** 2
+    return closeness / len(free) * (1 - _EFFORT * effort / len(motors))
 
 
 def _as_flags(vary: Ranges) -> list[str]:

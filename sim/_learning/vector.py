@@ -12,7 +12,6 @@ from gymnasium.vector.utils import batch_space
 
 from rig._errors import RigError
 from rig._file.bench import Bench
-from rig._roles import Q_REF, V_REF, Q, V
 from rig._safety.faults import Trip
 from sim._learning.plants import Plants
 from sim._learning.task import Ranges, Reward, Task
@@ -43,7 +42,7 @@ class VectorEnvironment(VectorEnv[Array, Array, Array]):
         if not isinstance(count, numbers.Integral) or not 1 <= count <= MOST_PLANTS:
             raise RigError(f"count: is {count!r}. Give from 1 to {MOST_PLANTS:,} plants.")
         self._task = task = Task(bench, duration, hold, vary)
-        self._reward, self._plants = reward, Plants(bench, count, task.end)
+        self._reward, self._plants = reward, Plants(bench, count, task)
         self.num_envs, self.metadata = count, {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.single_observation_space, self.single_action_space = task.observations, task.actions
         self.observation_space = batch_space(task.observations, count)
@@ -62,51 +61,37 @@ class VectorEnvironment(VectorEnv[Array, Array, Array]):
                 raise ValueError(f"expected one seed, or {count}, not {len(seeds)}")
             super().reset(seed=int(seeds[0]))
             self._randoms = [np_random(int(each))[0] for each in seeds]
-        self._over = np.zeros(count, bool)
-        info = self._advance(np.zeros((count, len(self._task.free))), ~self._over)
-        return self._observations(), info
+        info = self._advance(np.zeros(1), np.ones(count, bool))
+        return self._plants.steps.observations.copy(), info
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
         if (fresh := self._over) is None:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
-        task, plants = self._task, self._plants
-        torques = task.torque(actions, (self.num_envs,))
-        info = self._advance(torques, fresh)
-        terminated = plants.trips != 0
-        truncated = (plants.times > task.end) & ~(terminated | fresh)
-        self._over = terminated | truncated
-        for k in np.flatnonzero(terminated).tolist():
+        plants, steps = self._plants, self._plants.steps
+        info = self._advance(self._task.shaped(actions, (self.num_envs,)), fresh)
+        terminated, rewards = steps.terminated.copy(), steps.rewards.copy()
+        for k in terminated.nonzero()[0].tolist():
             self._add_info(info, {"fault": Trip(plants.trips[k]).fault}, k)
-        rewards = self._rewards(torques, ~(terminated | fresh))
-        return self._observations(), rewards, terminated, truncated, info
+        if self._reward:
+            for k in np.flatnonzero(~(terminated | fresh)).tolist():
+                rewards[k] = float(self._reward(*plants.state(k), steps.torques[k].copy()))
+        return steps.observations.copy(), rewards, terminated, steps.truncated.copy(), info
 
     def close_extras(self, **_: Any) -> None:
         self._over = None
         self._plants.close()
 
-    def _advance(self, torques: Array, fresh: Array) -> Info:
+    def _advance(self, actions: Array, fresh: Array) -> Info:
         """The `fresh` plants are drawn anew, and stop at their first tick."""
-        info: Info = {}
-        drawn = np.flatnonzero(fresh).tolist()
+        plants, steps, info = self._plants, self._plants.steps, Info()
+        self._over, drawn = None, fresh.nonzero()[0].tolist()  # after an interruption, reset
         for k in drawn:
-            self._plants.restart(k, changes := self._task.draw(self._randoms[k]))
+            plants.restart(k, changes := self._task.draw(self._randoms[k]))
             self._add_info(info, {"changes": changes}, k)
-        self._plants.step(torques, np.where(fresh, 1, self._task.hold))
+        steps.actions[:], steps.fresh[:] = actions, fresh
+        plants.step()
         for k in drawn:
-            if self._plants.trips[k]:  # it starts beyond a limit, so there is no episode
-                self._over = None
-                raise self._plants.fault(k)
+            if plants.trips[k]:  # it starts beyond a limit, so there is no episode
+                raise plants.fault(k)
+        self._over = steps.terminated | steps.truncated
         return info
-
-    def _observations(self) -> Array:
-        given = self._plants.given
-        return self._task.observation(*(given[:, row] for row in (Q, V, Q_REF, V_REF)))
-
-    def _rewards(self, torques: Array, earned: Array) -> Array:
-        if self._reward is None:
-            given = self._plants.given
-            return np.where(earned, self._task.reward(given[:, Q], given[:, Q_REF], torques), 0.0)
-        rewards = np.zeros(self.num_envs)
-        for k in np.flatnonzero(earned).tolist():
-            rewards[k] = float(self._reward(*self._plants.state(k), torques[k]))
-        return rewards
