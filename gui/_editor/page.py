@@ -81,6 +81,11 @@ class Editor(QWidget):
         across.addWidget(middle, 11)
         across.addLayout(right, 4)
 
+    def unsaved(self) -> list[Path]:
+        """The rig files whose edits would be lost."""
+        self.form.commit()
+        return [path for path, draft in self._drafts.items() if draft.changed]
+
     def show_page(self, page: str) -> None:
         self.form.commit()
         self._page = page

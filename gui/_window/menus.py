@@ -61,7 +61,7 @@ def build_menus(
     _add(menu, "Export &data in view…", files.exports.ask_data, "Ctrl+E")
     _add(menu, "&Make a report…", files.exports.ask_report)
     menu.addSeparator()
-    _add(menu, "&Quit", window.close, "Ctrl+Q")
+    _add(menu, "&Quit", lambda: window.windowHandle().close(), "Ctrl+Q")  # as the title bar does
 
     menu = bar.addMenu("&Rig")
     arm = _add(menu, "&Arm", station.arm, "Ctrl+Shift+A")

@@ -82,7 +82,7 @@ class Window(QMainWindow):
         centre.setFocus()
 
         self._fault: Fault | None = None
-        self._asking = False
+        self._asking = self._sure = False
         self.station.changed.connect(self._station_changed)
         self.station.began.connect(self.banner.hide)
         self.station.problem.connect(self.banner.complain)
@@ -167,8 +167,19 @@ class Window(QMainWindow):
         self.panels.show_runs(afresh=True)
         self.workspace.restyled.emit()
 
+    def close(self) -> bool:
+        """Without asking, as a signal or a timed run needs. The user's own close may ask."""
+        self._sure = True
+        return super().close()
+
     def closeEvent(self, event: QCloseEvent) -> None:
         self.station.stop()
+        if not self._sure and (unsaved := self.workspace.unsaved()):
+            text = f"Your edits to {', '.join(path.name for path in unsaved)} are not saved."
+            back = "Back to them", lambda: self.workspace.show("Edit")
+            self.banner.say("problem", "", text, back, ("Close anyway", self.close))
+            event.ignore()
+            return
         self.workspace.shut_down()
         self.station.disconnect_rig()
         self._model.close()

@@ -84,6 +84,9 @@ class Workspace(QObject):
     def show(self, title: str) -> None:
         self.tabs.setCurrentIndex(self._titles.index(title))
 
+    def unsaved(self) -> list[Path]:
+        return [path for page in self._made.values() for path in getattr(page, "unsaved", list)()]
+
     def shut_down(self) -> None:
         for page in self._made.values():
             getattr(page, "shut_down", lambda: None)()

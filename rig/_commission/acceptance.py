@@ -65,6 +65,8 @@ def acceptance(
             yield _tried(name, step)
             if connection.fault:
                 return
+        if bench.load_motor:
+            yield Finding("load motor stop", None, "only the joints' motors are tried")
         if attended and pushes:
             yield _tried("e-stop", lambda: _e_stop(connection, dialogue, list(pushes)))
         else:

@@ -133,3 +133,13 @@ def test_a_urdf_gains_a_rig_file_beside_it(window, tmp_path):
     assert arm.joint[2].limits.position == pytest.approx((-math.pi / 4, 1))
     assert (arm.joint[2].limits.speed, arm.joint[3].limits.position) == (20, (-2.8, 2.8))
     assert arm.sensor[0].name == "hand" and urdf.read_bytes() == before
+
+
+def test_closing_asks_before_it_loses_an_edit(window, tmp_path):
+    editor = editing(window, tmp_path / "arm.toml", "pendulum")
+    pick(editor.pages, "Joint 1")
+    fill(editor.form.rows["joint.1.mass"].field, "0.2", enter=False)
+    window.windowHandle().close()  # as the title bar's button does
+    assert window.isVisible() and "arm.toml are not saved" in window.banner.text.text()
+    press(window.banner.buttons[1])
+    assert not window.isVisible()

@@ -23,7 +23,7 @@ class Checked:
         changes = {"loop.rate": 200, "safety.as_hardware": True} | (changes or {})
         self.bench = bench = bench.replace(changes)
         twin = FaultyTwin((wrap or (lambda twin: twin))(twin_for(bench)), faults)
-        link, driver = LockStep(twin), type("Altered", (Native,), methods)
+        link, driver = LockStep(twin), type("Altered", (Native,), methods) if methods else None
         self.plant, self.furthest, tick = twin.plant, 0.0, twin.tick
 
         def watched():
@@ -33,7 +33,7 @@ class Checked:
         twin.tick = watched
         dialogue = Dialogue(lambda _: None, lambda text: hands(text, twin.plant), hands is None)
         self.report = Check(
-            lambda bench: Connection(bench, link=link, clock=link, driver=driver()),
+            lambda bench: Connection(bench, link=link, clock=link, driver=driver and driver()),
             dialogue,
             attended=hands is not None,
         ).run(bench, accept)

@@ -34,6 +34,11 @@ def test_a_sound_bench_is_accepted(name):
     assert check.found["e-stop"].passed is None and check.furthest < 0.45
 
 
+def test_a_load_motors_stop_is_not_taken_as_proven():
+    check = Checked("dynamometer", accept=True)
+    assert verdicts(check, "rate", "load motor stop") == [True, None]
+
+
 def driving_on(after_trip):
     """A board that reports its motor off after a stop, or after a trip, and goes on driving it."""
 
