@@ -64,6 +64,12 @@ HARMLESS = {
         "check_plausible",
         "never not (settings.checks_jump or settings.checks_stall or settings.checks_runaway)",
     ): "each check has its own switch",
+    ("feasible", "without the clause m.supply_current < np.inf"): "the bounds are then infinite",
+    (
+        "brake",
+        "never inertia * spare > (asked - holding - p.static) * within",
+    ): "the bound is then beyond the request",
+    ("_check_load_stall", "without the clause most > 0"): "0 over 0 is NaN, which is no effort",
     ("supply_draw", "never p.mode == PASSIVE"): "its supply is infinite, so its draw is 0",
     ("_supply_share", "never m.supply_current == np.inf"): "the search then gives the most",
     ("_supply_share", "never low == most"): "the search then stays there",

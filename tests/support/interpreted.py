@@ -3,7 +3,7 @@
 import numpy as np
 
 from rig._control.law import Stepped
-from rig._device.driver import Device, Sample
+from rig._device.driver import Device, Sample, load_channels
 from rig._loop.ticker import Ticker
 from rig._safety.faults import Trip
 from rig._tick.tick import tick
@@ -13,6 +13,8 @@ class Tick:
     """The test makes the requests. `output` says whether they are torques, voltages or currents."""
 
     def __init__(self, bench, output="torque", homed=True, measures_effort=False, channels=()):
+        if bench.load_motor:
+            channels = (*channels, *load_channels(bench, True, False))
         device = Device(
             "test", measures_velocity=True, measures_effort=measures_effort, channels=channels
         )
@@ -22,6 +24,7 @@ class Tick:
         ticker.start(None, [0.0] * ticker.n if homed else None)
         self.s = s = ticker.records
         self.m, self.limits, self.command = s.model, s.limits, s.command
+        self.drives = ticker.drives  # with the load motor, for a test that calls one step itself
         self.check_plausibility(())
 
     def check_plausibility(self, kinds):

@@ -130,3 +130,52 @@ def test_a_simulation_may_have_the_benchs_checks():
     assert rig.simulate(preset("pendulum", checked), duration=1).status == "completed"
     reversed_motor = preset("pendulum", checked | {"sim.joint.1.motor.sign": -1})
     assert rig.simulate(reversed_motor, duration=3).fault.name == "runaway"
+
+
+def on_a_twin(name):
+    link = LockStep(twin := twin_for(bench := preset(name)))
+    return rig.Session(Connection(bench, link=link, clock=link)), twin.plant
+
+
+def test_an_armed_session_refuses_a_second_run_at_once_and_goes_on(tmp_path):
+    with rig.connect(rotor()) as session:
+        session.arm(log=(log := tmp_path / "run.mcap"))
+        for second in (session.arm, session.run):
+            with pytest.raises(rig.RigError, match="already running"):
+                second(log=log)
+        assert session.step(0.1).t > 0
+
+
+def test_only_an_armed_rig_with_a_load_motor_has_a_load_to_set():
+    with rig.connect(rotor()) as session:
+        with pytest.raises(rig.RigError, match="not armed"):
+            session.set_load(speed=1)
+        session.arm()
+        with pytest.raises(rig.RigError, match="load_motor: is missing"):
+            session.set_load(speed=1)
+
+
+@pytest.mark.parametrize("when", ["between steps", "in a step", "parking"])
+def test_an_interrupt_turns_the_motors_off_and_is_passed_on(when):
+    session, plant = on_a_twin("pendulum")
+    session._can_park, advance = True, plant.advance
+
+    def interrupted(dt):
+        plant.advance = advance
+        session._interrupt()  # as a signal's handler does
+        advance(dt)
+
+    with session:
+        session.arm()
+        session.step(0.01)
+        with pytest.raises(KeyboardInterrupt):
+            if when == "between steps":
+                session._interrupt()
+            elif when == "in a step":
+                plant.advance = interrupted
+                session.step(0.01)
+            else:
+                plant.advance = lambda dt: (interrupted if plant.time > late else advance)(dt)
+                late = plant.time + 0.1
+                session._park()
+        assert not plant.enabled and session.stop().status == "stopped"

@@ -58,3 +58,20 @@ def test_empty_limits_are_refused_on_hardware_alone():
         hardware(bench)
     assert rig.simulate(bench, duration=0.05).status == "completed"
     assert hardware(bench, {"joint.1.limits": "none"}).real
+
+
+@pytest.mark.parametrize(
+    ("missing", "key"),
+    [
+        (["load_motor.limits.speed", "joint.1.limits.speed"], "load_motor.limits.speed"),
+        (["load_motor.motor.supply_voltage"], "load_motor.motor.supply_voltage"),
+    ],
+)
+def test_a_real_load_motor_needs_a_top_speed_and_a_supply(missing, key):
+    with pytest.raises(rig.RigError, match=f"{key}: is missing"):
+        hardware("dynamometer", dict.fromkeys(missing) | {"joint.1.limits.current": 5})
+
+
+def test_more_ports_than_devices_are_refused():
+    with pytest.raises(rig.RigError, match="the rig has 2 to give"):
+        rig.connect(preset("dynamometer"), port="a,b,c")

@@ -8,11 +8,12 @@ import pytest
 import rig
 from rig._model.parameters import describe
 from rig._roles import Braking
-from rig._safety.braking import brake, plan_braking
+from rig._safety.braking import _stoppable, brake, plan_braking
 from rig._safety.causes import Limit
 from rig._safety.faults import Trip
-from rig._safety.limits import feasible_share
+from rig._safety.limits import feasible, feasible_share, limit
 from rig._safety.supervisor import check_sample
+from tests.support.dynamometer import loaded_rotor
 from tests.support.interpreted import Tick
 from tests.support.rigs import DC_MOTOR, chain, point_pendulum, rods, rotor
 
@@ -320,3 +321,46 @@ def test_the_braking_counted_on_is_what_gravity_leaves():
         bench = rotor({"joint.1.motor": drive, "joint.1.limits.position": [-1, 1]})
         assert braking(bench) == (0, 0)
     assert braking(rotor()) == (0, 0)
+
+
+@WAYS
+def test_a_request_that_the_gears_tame_enough_is_not_braked(way):
+    keys = {"joint.1.motor.max_torque": 1, "joint.1.limits.position": [-1, 1]}
+    at_the_joint = Tick(rotor(keys)).sample(q=way * 0.99).request(way).sent()[0]
+    lossy = Tick(rotor(keys | {"joint.1.motor.gear_efficiency": 0.5})).sample(q=way * 0.99)
+    assert lossy.request(1.5 * at_the_joint).sent() == (1.5 * at_the_joint, Limit.NONE)
+    assert lossy.interval() == (-1, 1)
+
+
+def test_gravitys_help_is_counted_on_only_well_before_the_limit():
+    bench = point_pendulum({"joint.1.motor.max_torque": 20, "joint.1.limits.position": [-1, 1]})
+    plan_braking(describe(bench), ends := [Braking(1), Braking(1)])
+    for room, help_ in ((-0.5, 0), (0, 0), (0.25, 0), (0.75, 9.81 * math.sin(0.25))):
+        assert _stoppable(ends[1], 0, room, 2)[0] == pytest.approx(0.6 * (20 + help_))
+    assert _stoppable(ends[1], 0, 3, 2)[0] == _stoppable(ends[1], 0, 2, 2)[0]
+
+
+def test_an_elastic_joint_is_braked_for_its_rotors_speed_too():
+    keys = {"joint.1.motor.gear_stiffness": 50, "joint.1.motor.rotor_inertia": 1e-3}
+    keys["sensor"] = [
+        {"name": "e", "kind": "encoder", "joint": 1, "on": "motor", "counts_per_rev": 4096}
+    ]
+    bench = rotor(keys | {"joint.1.motor.max_torque": 0.1, "joint.1.limits.position": [-50, 50]})
+    for speed, most in ((0, 0.1), (40, -0.1)):  # together they need 6.7 rad to stop from 20 rad/s
+        tick = Tick(bench, channels=[rig.Channel("e", "rad")]).sample(q=45, extra=[45])
+        tick.s.estimate.rotor.v[0] = speed
+        brake(tick.s, 0, 0.05)
+        assert tick.interval()[1] == pytest.approx(most)
+
+
+def test_a_load_motor_takes_nothing_from_the_joints_supply(monkeypatch):
+    monkeypatch.setattr("rig._safety.limits.drives", lambda m: 2)  # as compiled code counts them
+    motors = {"joint.1.motor": dict(DC_MOTOR), "supply.max_current": 0.75}  # 18 W, so 3 A
+    bench = loaded_rotor(motors, motor=DC_MOTOR | {"mode": "current", "max_current": 8})
+    s = Tick(bench, homed=False).drives
+    s.estimate.winding[0].resistance = s.estimate.winding[1].resistance = 2
+    s.command.tau_wanted[:] = 1, -0.7
+    feasible(s.model, s.estimate, s.limits)
+    limit(s)
+    assert s.command.tau_sent == pytest.approx([0.3, -0.7])
+    assert s.command.limit.tolist() == [Limit.SUPPLY, Limit.NONE]

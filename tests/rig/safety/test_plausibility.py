@@ -8,6 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from rig._safety.plausibility import check_plausible
+from tests.support.dynamometer import loaded_rotor
 from tests.support.interpreted import Tick
 from tests.support.rigs import rotor
 
@@ -133,3 +135,17 @@ def test_a_passive_joint_can_only_jump_and_an_unknown_motor_is_not_judged():
     assert watch(lambda t: 0.5 * (t > 0.0525), 0.0, 0.1, passive).name == "jump"
     unknown = {"joint.1.motor": {"mode": "voltage", "max_voltage": 3}}
     assert not watch(lambda t: 0.5 * (t > 0.0525), 3.0, 0.1, unknown)
+
+
+@pytest.mark.parametrize(("checks", "fault"), [(["stall"], "stall"), (["jump"], None)])
+def test_a_load_motor_that_strains_and_turns_nothing_has_stalled(checks, fault, monkeypatch):
+    # Python's view of the mechanism has no place for a load motor, and a stall needs none.
+    monkeypatch.setattr("rig._safety.plausibility.expected_acceleration", lambda *_: None)
+    tick = Tick(loaded_rotor({"loop.rate": 100}, encoder="none"))
+    tick.check_plausibility(checks)
+    s = tick.drives
+    s.time.step, s.estimate.terms.mass[:] = 0.01, 2e-3 * np.eye(2)
+    s.command.tau[1] = s.command.tau_sent[1] = s.limits.high[1] = 5
+    for _ in range(50):
+        check_plausible(s)
+    assert tick.fault == fault and tick.s.latch.joint == bool(fault)

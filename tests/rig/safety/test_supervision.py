@@ -10,6 +10,7 @@ import pytest
 
 import rig
 from drivers._native import Native
+from rig._control.watch import StepWatch
 from rig._device.clock import Pacer, VirtualClock
 from rig._log.feed import Feed
 from rig._loop.connection import Connection
@@ -390,3 +391,11 @@ def test_a_device_that_refuses_to_arm_ends_the_run_in_its_fault(tmp_path):
     assert (refused.status, refused.fault.name, len(refused)) == ("fault", "e-stop", 0)
     with rig.connect(bench, port="none") as session, pytest.raises(rig.Fault, match="e-stop"):
         session.arm(log=tmp_path / "stepped.mcap")
+
+
+def test_the_motors_are_off_before_a_lost_controller_ends_the_program(monkeypatch):
+    connection, seen = connect(preset("gearmotor")), []
+    monkeypatch.setattr("rig._loop.loop.exit_now", lambda *_: seen.append(connection.plant.enabled))
+    loop = Loop(connection, [Calls(lambda: loop._give_up(StepWatch()))])
+    loop.run(Feed.create(loop.ticker.header(), capacity=512), Unrecorded(), 0.15)
+    assert seen == [False]
