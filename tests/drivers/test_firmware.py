@@ -118,7 +118,8 @@ def test_a_command_in_the_same_packet_as_the_arm_is_not_applied(board, offset):
     driver = connect(twin)
     reply = driver._ask(Kind.CLEAR)
     pass_time(twin, offset * 250e-6)
-    early = driver._units.command(reply.tick, PUSH)
+    # Empty frames put it later, so that in some case none of the board's steps parts the two.
+    early = bytes(10 * offset) + driver._units.command(reply.tick, PUSH)
     twin.receive(early + driver._units.arm(reply.value, reply.tick, None))
     wait(driver, 5)
     assert twin.plant.enabled
