@@ -22,6 +22,7 @@ from drivers._sketch import sketch, toolchain
 LIKELY = {
     "NonFinite": "not_finite", "i >= joints": "only_two_joints", "check_joint(1": "travel_limits",
     "check_joint(0": "three_high", "overcurrent": "three_high", "travel": "travel_limits",
+    "burst": "a_burst",
     "errors": "lost_encoder", "bridge_failed": "vnh5019_signals", "stop_line": "e_stop_turns",
     "!is_armed": "e_stop_that_was", "request.tick": "held_up", "request.token": "repeated_arm",
     "NO_TOKEN": "_arm_", ">= age": "before_arming", "newest": "link_delay",
@@ -78,7 +79,7 @@ ONLY_PICO = [
     ("board.h", "if (mode != OUTPUT) gpio_pull_up(pin);", "", "broken_e_stop"),
     ("encoder_pico.cpp", "errors = errors + 1;", "", "lost_encoder"),
 ]  # fmt: skip
-NO_USE_ON_AN_AVR = ("NonFinite", "i >= joints")
+OF_NO_USE = {"avr": ("NonFinite", "i >= joints"), "pico": ("burst",)}
 FILES = [f"tests/drivers/test_{name}.py" for name in ("native", "firmware", "pico")]
 CHOSEN = {"avr": "firmware and not pico and not family", "pico": "pico"}
 
@@ -87,7 +88,7 @@ def mutants(board):
     """The file, the words, the broken text and the likely test."""
     text = (sketch.SOURCES / "safety.cpp").read_text()
     for line in re.finditer(r"^ +(?!const |return |for )\w.*;", text, re.MULTILINE):
-        if board == "pico" or not any(words in line[0] for words in NO_USE_ON_AN_AVR):
+        if not any(words in line[0] for words in OF_NO_USE[board]):
             likely = next(test for words, test in LIKELY.items() if words in line[0])
             yield "safety.cpp", line[0].strip(), text[: line.start()] + text[line.end() :], likely
     for name, old, new, likely in SHARED + ONLY_PICO * (board == "pico"):

@@ -9,6 +9,7 @@ class Encoder {
   int16_t moved = 0;               // in the last step
   int32_t index = wire::NO_INDEX;  // the count at the last index pulse
   volatile uint8_t errors = 0;     // times that both lines changed at once, so an edge was lost
+  bool burst = false;              // the last step's edges came too suddenly to be a motion
 
   // The place in the cycle, from 0 to 3.
   static INLINE uint8_t phase(bool a, bool b) {
@@ -58,10 +59,14 @@ class Encoder {
     const bool latched = latched_;
     latched_ = false;
     interrupts();
+    const int16_t before = moved;
     advance(edges, latch, latched);
+    // Edges that outrun the interrupt can alias, and then look like fewer with none lost.
+    burst = !BOARD_IS_GENERIC && abs(moved - before) > MOST_CHANGE;
   }
 
  private:
+  static constexpr int16_t MOST_CHANGE = 24;  // edges a step: more than a stop from the top rate
   uint8_t phase_ = 0;
   volatile uint16_t edges_ = 0, latch_ = 0;
   volatile bool latched_ = false;

@@ -37,6 +37,7 @@ INLINE void check_joint(uint8_t i, const Motor& motor) {
   if (encoder.count < travel[i].least) trip(Fault::Travel, i);
   if (encoder.count > travel[i].greatest) trip(Fault::Travel, i);
   if (errors >= MOST_ENCODER_ERRORS) trip(Fault::Encoder, i);
+  if (encoder.burst) trip(Fault::Encoder, i);
   if (motor.bridge_failed()) trip(Fault::DriveError, i);
 }
 

@@ -251,6 +251,26 @@ def test_lost_encoder_edges_are_counted_and_the_eighth_since_arming_trips(board,
     assert not twin.plant.enabled
 
 
+@each_avr
+def test_a_burst_of_edges_trips_even_if_none_seems_lost(board):
+    twin = firmware(BOARDS[board] | HELD)
+    driver = connect(twin)
+    counts = [0, 0]
+    twin._counts = lambda sample: counts
+    for edges in range(60, 300, 15):  # up to a million a second, which alias
+        driver.arm(None)
+        before = drive(driver, PUSH, 3)[-1].q[0]
+        counts[0] += edges
+        try:
+            counted = (drive(driver, PUSH, 3)[-1].q[0] - before) / twin._resolution[0]
+        except Fault as fault:
+            assert fault.name == "encoder"
+            wait(driver, 3)
+        else:
+            assert abs(counted) <= 24  # the count stayed put, as it should under noise
+            driver.stop()
+
+
 @each_vnh5019
 def test_a_fault_that_a_vnh5019_signals_stops_both_motors(parts):
     twin = firmware(parts)

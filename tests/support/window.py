@@ -111,6 +111,7 @@ def opened(window, *paths):
 def drawn(window):
     for _ in range(2):  # the first lays the plots out
         QCoreApplication.processEvents()
+        window.panels._unread = float("inf")  # the readouts too, however soon after the last
         window.frame()
     return window.grab().toImage()
 
