@@ -93,6 +93,20 @@ def give_way() -> None:
             ctypes.CDLL(None).syscall(call, 0, struct.pack("IIQiIQQQ", *fields), 0)
 
 
+@contextlib.contextmanager
+def leaving_a_core() -> Iterator[None]:
+    """Keep this busy thread off one core, where the kernel can then carry a port's bytes at once.
+
+    Processes and threads that it starts meanwhile inherit this.
+    """
+    with contextlib.ExitStack() as undo:
+        if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) > 1:
+            with contextlib.suppress(OSError):
+                os.sched_setaffinity(0, cores - {min(cores)})
+                undo.callback(os.sched_setaffinity, 0, cores)
+        yield
+
+
 if sys.platform == "linux":
 
     def _first_in_first_out(priority: int) -> bool:

@@ -1,5 +1,6 @@
 """The window: its parts put together, its frame clock, and what it remembers."""
 
+import contextlib
 import gc
 import time
 from collections.abc import Callable
@@ -28,6 +29,7 @@ from gui._window.tuner import Tuner
 from gui._window.words import choose_units
 from gui._window.workspace import RUN, Workspace
 from rig._file.warnings import warnings_for
+from rig._platform import leaving_a_core
 from rig._safety.faults import Fault
 
 FRAME = 30  # ms
@@ -83,6 +85,7 @@ class Window(QMainWindow):
 
         self._fault: Fault | None = None
         self._asking = self._sure = False
+        self._while_armed = contextlib.ExitStack()
         self.station.changed.connect(self._station_changed)
         self.station.began.connect(self.banner.hide)
         self.station.problem.connect(self.banner.complain)
@@ -183,6 +186,7 @@ class Window(QMainWindow):
         self.workspace.shut_down()
         self.station.disconnect_rig()
         self._model.close()
+        self._while_armed.close()
         self.clock.stop()
         _application().removeEventFilter(self._keys)
         self._remember()
@@ -199,6 +203,9 @@ class Window(QMainWindow):
         )
 
     def _station_changed(self) -> None:
+        self._while_armed.close()
+        if self.station.stage is Stage.ARMED:
+            self._while_armed.enter_context(leaving_a_core())
         if self.station.stage is Stage.ARMING:
             self._show_run()
         if self._asking and self.station.stage is not Stage.ARMING:

@@ -114,7 +114,7 @@ class Notice(event.Listener):
         if not self.said and is_ours(event.data["dispatcher"].py_func):
             self.said = True
             logging.getLogger("rig").warning(
-                "Compiling for this machine. It takes about a minute, the first time only."
+                "Compiling for this machine. It takes about half a minute, the first time only."
             )
 
     def on_end(self, event: Any) -> None:

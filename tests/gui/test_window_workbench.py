@@ -1,6 +1,7 @@
 """The window before and between runs: starting, the rig with its motors off, and a lost link."""
 
 import math
+import sys
 
 import pytest
 from PySide6.QtCore import QPoint, QSettings
@@ -10,6 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QWidget
 import rig
 from gui._window.stage import Stage, Target
 from rig._presets.project import preset_names, preset_path
+from sim._sweep.workers import cores
 from sim._twin.process import running_twin
 from tests.support.rigs import preset
 from tests.support.window import (
@@ -82,13 +84,16 @@ def test_no_field_moves_and_the_rig_is_seen_to_fall_once_stopped(window, tmp_pat
     QTest.mouseRelease(panels.drawing, LEFT, pos=link)
     assert plot(window, "Position 1") and not list(tmp_path.iterdir())
 
+    free = cores()
     arm(window)
     assert places(window) == before
+    assert cores() == (max(free - 1, 1) if sys.platform == "linux" else free)  # one for the port
     window.banner.complain("A long message.\n" * 8)
     enter(window, "kp", "-1")  # and its complaint
     assert panels.tuning.message.isVisible() and places(window) == before
     run_for(window, 1.0)
     held = stop(window)["q1"][-1]
+    assert cores() == free
     until(lambda: panels.drawing.posture("q")[0] < 0.3)
     assert held > 0.8 and panels.caption.text() == "live"
     drawn(window)
