@@ -62,11 +62,11 @@ class Encoder {
     const int16_t before = moved;
     advance(edges, latch, latched);
     // Edges that outrun the interrupt can alias, and then look like fewer with none lost.
-    burst = !BOARD_IS_GENERIC && abs(moved - before) > MOST_CHANGE;
+    burst = !BOARD_IS_GENERIC && abs(moved) - abs(before) > MOST_GAIN;
   }
 
  private:
-  static constexpr int16_t MOST_CHANGE = 24;  // edges a step: more than a stop from the top rate
+  static constexpr int16_t MOST_GAIN = 26;  // edges: more than two steps bring at the rated speed
   uint8_t phase_ = 0;
   volatile uint16_t edges_ = 0, latch_ = 0;
   volatile bool latched_ = false;

@@ -150,10 +150,15 @@ def fault_of(driver, effort=PUSH, ticks=400):
     return caught.value
 
 
-def spin(twin, rate):
+def spin(twin, rate, ramp=0.0):
     """From now on, turn a firmware's encoders at so many edges a second, each way by turns."""
     start, ways = twin.plant.time, (1, -1, 1, -1, 1)[: len(twin.wiring.encoders)]
-    twin._counts = lambda sample: [way * int((sample.t - start) * rate) for way in ways]
+
+    def edges(t):
+        """The speed rises evenly for `ramp` seconds."""
+        return int(rate * (t * t / (2 * ramp) if ramp and t < ramp else t - ramp / 2))
+
+    twin._counts = lambda sample: [way * edges(sample.t - start) for way in ways]
 
 
 def extra(driver, sample, name):

@@ -333,10 +333,10 @@ def test_a_request_that_the_gears_tame_enough_is_not_braked(way):
 
 
 def test_gravitys_help_is_counted_on_only_well_before_the_limit():
-    bench = point_pendulum({"joint.1.motor.max_torque": 20, "joint.1.limits.position": [-1, 1]})
+    bench = point_pendulum({"joint.1.motor.max_torque": 40, "joint.1.limits.position": [-1, 1]})
     plan_braking(describe(bench), ends := [Braking(1), Braking(1)])
     for room, help_ in ((-0.5, 0), (0, 0), (0.25, 0), (0.75, 9.81 * math.sin(0.25))):
-        assert _stoppable(ends[1], 0, room, 2)[0] == pytest.approx(0.6 * (20 + help_))
+        assert _stoppable(ends[1], 0, room, 2)[0] == pytest.approx(0.6 * (40 + help_))
     assert _stoppable(ends[1], 0, 3, 2)[0] == _stoppable(ends[1], 0, 2, 2)[0]
 
 

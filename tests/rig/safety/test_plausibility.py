@@ -146,6 +146,7 @@ def test_a_load_motor_that_strains_and_turns_nothing_has_stalled(checks, fault, 
     s = tick.drives
     s.time.step, s.estimate.terms.mass[:] = 0.01, 2e-3 * np.eye(2)
     s.command.tau[1] = s.command.tau_sent[1] = s.limits.high[1] = 5
-    for _ in range(50):
+    for k in range(50):
+        assert k > 9 or not tick.fault  # not at once
         check_plausible(s)
     assert tick.fault == fault and tick.s.latch.joint == bool(fault)
