@@ -5,6 +5,7 @@ run this in each with `--json`.
 """
 
 import json
+import logging
 import sys
 
 import numpy as np
@@ -56,6 +57,7 @@ def crossing_speeds(name):
 
 
 def main():
+    logging.getLogger("rig").setLevel(logging.ERROR)  # most of these runs are meant to trip
     speeds = {case: x for name in preset_names() for case, x in crossing_speeds(name).items()}
     lines = (f"{case}: {speed}" for case, speed in speeds.items())
     print(json.dumps(speeds) if "--json" in sys.argv else "\n".join(lines))

@@ -34,7 +34,7 @@ class Spaces:
                 problem = "needs resistance and torque_constant, to be given a torque. Add them."
                 raise bench._error(f"joint.{j + 1}.motor", problem)
             if most == np.inf:
-                problem = "is missing, and an action is a share of the motor's limit. Add it."
+                problem = "is missing, and an action is a fraction of the motor's limit. Add it."
                 raise bench._error(f"joint.{j + 1}.motor.max_torque", problem)
         self.free = np.array([p.periodic and p.highest == np.inf for p in m.joint], bool)
         self.size = 4 * len(self.free) + 2 * int(self.free.sum())

@@ -131,7 +131,7 @@ class Cogging(_Harmonic):
 class Ripple(_Harmonic):
     """In simulation, one table for each harmonic of the ripple that grows with the torque."""
 
-    amplitude: float = key(least=0, most=1, doc="Its peak, as a share of the motor's torque.")
+    amplitude: float = key(least=0, most=1, doc="Its peak, as a fraction of the motor's torque.")
 
 
 class Motor(Section):
