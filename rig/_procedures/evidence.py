@@ -43,10 +43,8 @@ class Evidence:
         self.loaded = bool(bench.load_motor and bench.load_motor.joint == self.joint + 1)
         self.gains: Gains | None = None  # once a dynamometer's first moves are made
         sensor = torque_sensor_of(bench)
-        self.torque_sensor, self.in_coupling = (
-            sensor and sensor.name,
-            sensor and sensor.on == "load",
-        )
+        self.torque_sensor: str | None = sensor.name if sensor else None
+        self.in_coupling = bool(sensor and sensor.on == "load")
         self.most_sensed = (sensor and sensor.limit) or math.inf  # of torque
         supplies = [s.name for s in bench.sensor if s.kind == "voltage" and s.joint is None]
         self.supply = next((name for name in (*supplies, "supply") if name in channels), None)
