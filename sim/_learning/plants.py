@@ -45,7 +45,7 @@ class Steps(NamedTuple):
 @inlined
 def _report(s: Tick, k: int, rules: Rules, steps: Steps, end: float) -> None:
     seen, faulted = s.interface.given, s.latch.trip != 0
-    observe(rules[0], seen[Q], seen[V], seen[Q_REF], seen[V_REF], steps.observations[k])
+    observe(rules.free, seen[Q], seen[V], seen[Q_REF], seen[V_REF], steps.observations[k])
     earns = not (faulted or steps.fresh[k])
     steps.rewards[k] = usual_reward(rules, seen[Q], seen[Q_REF], steps.torques[k]) if earns else 0.0
     steps.terminated[k], steps.truncated[k] = faulted, earns and s.time.t > end
@@ -73,7 +73,7 @@ def _step(
             own, torque = k % len(knots), steps.torques[k]
             one = plans[k : k + 1], ticks[k : k + 1], knots[own][: lengths[own]], plants[k : k + 1]
             arguments = (*one, (flats[0][k], flats[1][k]), *unlogged)
-            scale(rules[2], rules[3], steps.actions[k], torque)
+            scale(rules.motors, rules.most, steps.actions[k], torque)
             for _ in range(1 if steps.fresh[k] else hold):
                 for j in range(len(torque)):
                     s.interface.request[j] = torque[j]
@@ -125,8 +125,8 @@ class Plants:
         )
         self._counters = np.full(2 * _DONE, count, np.int64)
         self._open = _open.bind(self._counters)
-        self._helpers = min(cores(), count * task.hold // _FEWEST_TICKS, count // _CLAIM) - 1
-        self._threads = ThreadPoolExecutor(max(self._helpers, 1), "plants")
+        self._other_threads = min(cores(), count * task.hold // _FEWEST_TICKS, count // _CLAIM) - 1
+        self._threads = ThreadPoolExecutor(max(self._other_threads, 1), "plants")
         self._running: list[Future[bool]] = []
         self._follow(ticker.knots[None], np.array([len(ticker.knots)]))
 
@@ -148,7 +148,7 @@ class Plants:
         """Each plant stops early at a fault, or once its time has passed the end."""
         self._open()
         self._running = [each for each in self._running if not each.done()]
-        self._running += [self._threads.submit(self._step, 0) for _ in range(self._helpers)]
+        self._running += [self._threads.submit(self._step, 0) for _ in range(self._other_threads)]
         if not self._step(_PATIENCE):
             wait(self._running)
 

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -18,11 +18,19 @@ from sim._sweep.plan import Plan
 
 Array = np.ndarray
 Reward = Callable[[State, Reference, Array], float]
-Rules = tuple[Array, Array, Array, Array]  # what compiled code needs of a `Task`
 Ranges = Sequence[str] | Mapping[str, str | Sequence[float]]
 
 _HALF_WAY = 0.5, 0.1  # rad and m: the error at which a joint earns half its reward
 _EFFORT = 0.1  # the share of the reward that full torque costs
+
+
+class Rules(NamedTuple):
+    """What compiled code needs of a `Task`. All but `half_way` are as in `Spaces`."""
+
+    free: Array
+    half_way: Array  # each joint's error at which it earns half its reward
+    motors: Array
+    most: Array
 
 
 class Task(Spaces):
@@ -43,7 +51,7 @@ class Task(Spaces):
         lawless = bench.replace({"controller": {"kind": "torque"}})
         self._axes = Plan(lawless, _as_flags(vary), None, 0).axes if vary else []
         half_way = np.where(bench.sliding, _HALF_WAY[1], _HALF_WAY[0])
-        self.rules = self.free, half_way, self.motors, self.most
+        self.rules = Rules(self.free, half_way, self.motors, self.most)
         most = float(np.finfo(np.float32).max)
         self.observations = gymnasium.spaces.Box(-most, most, (self.size,), np.float32)
         self.actions = gymnasium.spaces.Box(-1, 1, self.motors.shape, np.float32)

@@ -9,6 +9,7 @@ import rig
 from rig._loop.connection import Connection
 from sim._twin.lockstep import LockStep
 from sim._twin.serve import twin_for
+from tests.support.hardware import connect
 from tests.support.rigs import chain, preset, rotor
 
 TROUBLED = {
@@ -132,11 +133,6 @@ def test_a_simulation_may_have_the_benchs_checks():
     assert rig.simulate(reversed_motor, duration=3).fault.name == "runaway"
 
 
-def on_a_twin(name):
-    link = LockStep(twin := twin_for(bench := preset(name)))
-    return rig.Session(Connection(bench, link=link, clock=link)), twin.plant
-
-
 def test_an_armed_session_refuses_a_second_run_at_once_and_goes_on(tmp_path):
     with rig.connect(rotor()) as session:
         session.arm(log=(log := tmp_path / "run.mcap"))
@@ -157,7 +153,8 @@ def test_only_an_armed_rig_with_a_load_motor_has_a_load_to_set():
 
 @pytest.mark.parametrize("when", ["between steps", "in a step", "parking"])
 def test_an_interrupt_turns_the_motors_off_and_is_passed_on(when):
-    session, plant = on_a_twin("pendulum")
+    connection = connect(preset("pendulum"))
+    session, plant = rig.Session(connection), connection.plant
     session._can_park, advance = True, plant.advance
 
     def interrupted(dt):
